@@ -1,0 +1,1 @@
+"""The compiled mathematics: each loss, optimizer, schedule, average and model, defined once."""

@@ -1,0 +1,1 @@
+"""The processes: commands, the consumer loop, its sources, and the HTTP server."""

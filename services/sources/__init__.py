@@ -1,0 +1,47 @@
+"""Logs that a learner can follow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from online_sgd.features.batch import Batch
+
+# Where reading resumes: plain JSON, which a checkpoint stores. "source" says which kind of log it is.
+Positions = dict[str, Any]
+
+
+class Delivery(NamedTuple):
+    """The next messages of a log, decoded. The batch is empty when only the positions moved."""
+
+    batch: Batch
+    positions: Positions  # just past these messages; never changed afterwards
+    locate: Callable[[int], str]  # a message's place in the log, for people, by its index
+    original: Callable[[int], bytes | None]  # a message as it arrived, by its index
+
+
+class Source(Protocol):
+    """Built from a decoder and the saved positions, without waiting for the log to be reachable."""
+
+    problem: str | None  # a passing fault, such as an absent broker, that poll keeps retrying
+
+    def poll(self, timeout: float) -> Delivery | None:
+        """Return about a millisecond of decoding as soon as there is any. Raise Error if reading must stop."""
+
+    def lag(self) -> dict[str, int]:
+        """What is left to read, by partition. Any thread may ask, and it never blocks."""
+
+    def acknowledge(self, positions: Positions) -> None:
+        """Note that a checkpoint now holds these positions. Any thread may call it, and it never blocks."""
+
+    def close(self) -> None: ...
+
+
+class Sink(Protocol):
+    """The writing end of a log."""
+
+    def append(self, values: list[bytes]) -> None:
+        """Return once the log holds these messages durably, or raise Error."""
+
+    def close(self) -> None: ...
