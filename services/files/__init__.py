@@ -1,0 +1,1 @@
+"""Finite files of records: JSON Lines, CSV and Parquet."""
