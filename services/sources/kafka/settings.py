@@ -1,0 +1,64 @@
+"""How to reach a topic. Commands that use Kafka mix these fields into their settings."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
+
+TOPIC = r"^[A-Za-z0-9._-]{1,249}$"
+
+
+class KafkaSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    kafka: str | None = Field(None, min_length=1, description="Brokers, as HOST:PORT[,HOST:PORT...].")
+    topic: str | None = Field(None, pattern=TOPIC, description="The topic that holds the records.")
+    kafka_client: Literal["auto", "kafka-python", "confluent-kafka"] = Field(
+        "auto", description="The client library; auto is confluent-kafka when it is installed."
+    )
+    kafka_group: str | None = Field(
+        None, min_length=1, description="The group that lag tools watch; online-sgd.TOPIC unless given."
+    )
+    kafka_tls: bool | None = Field(
+        None, description="Encrypt connections; on by default once a user or a certificate is given."
+    )
+    kafka_ca_file: str | None = Field(None, description="PEM authorities to trust in place of the system's.")
+    kafka_cert_file: str | None = Field(None, description="The PEM client certificate, for mutual TLS.")
+    kafka_key_file: str | None = Field(None, description="The PEM key of the client certificate.")
+    kafka_key_password: SecretStr | None = Field(None, description="The password of that key.")
+    kafka_sasl: Literal["scram-sha-512", "scram-sha-256", "plain"] = Field(
+        "scram-sha-512", description="The SASL mechanism, used once a user is given."
+    )
+    kafka_username: str | None = Field(None, description="The SASL user.")
+    kafka_password: SecretStr | None = Field(
+        None, description="The SASL password; prefer the environment, since others can read flags."
+    )
+    dead_letter_topic: str | None = Field(None, pattern=TOPIC, description="Where skipped records go.")
+    skip_lost: bool = Field(False, description="Go on past records that Kafka has deleted, and count them.")
+
+    @property
+    def uses_tls(self) -> bool:
+        if self.kafka_tls is None:
+            return bool(self.kafka_username or self.kafka_ca_file or self.kafka_cert_file)
+        return self.kafka_tls
+
+    @model_validator(mode="after")
+    def _check_kafka(self) -> Self:
+        for given, needed in [
+            ("topic", "kafka"),
+            ("dead_letter_topic", "kafka"),
+            ("kafka_username", "kafka_password"),
+            ("kafka_password", "kafka_username"),
+            ("kafka_cert_file", "kafka_key_file"),
+            ("kafka_key_file", "kafka_cert_file"),
+        ]:
+            if getattr(self, given) is not None and getattr(self, needed) is None:
+                raise ValueError(f"--{given} needs --{needed}".replace("_", "-"))
+        for address in self.kafka.split(",") if self.kafka else ():
+            host, _, port = address.strip().rpartition(":")
+            if not host or "/" in host or "@" in host or not port.isdecimal() or not 0 < int(port) < 65536:
+                raise ValueError("--kafka must be HOST:PORT, or several with commas between")
+        if self.dead_letter_topic is not None and self.dead_letter_topic == self.topic:
+            raise ValueError("--dead-letter-topic must differ from --topic, or bad records would loop")
+        if not self.uses_tls and (self.kafka_ca_file or self.kafka_cert_file):
+            raise ValueError("certificates are given, but --kafka-tls is off")
+        return self
