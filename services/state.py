@@ -1,0 +1,173 @@
+"""The state folder: a lock, and a history of checkpoints that thins with age."""
+
+from __future__ import annotations
+
+import logging
+import re
+import shutil
+import time
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from filelock import FileLock, Timeout
+
+from online_sgd import Model, checkpoint
+from online_sgd.errors import CheckpointError, Error, SettingsError
+
+from .settings import HistoryOptions
+from .sources import Positions
+
+log = logging.getLogger(__name__)
+
+_NAME = re.compile(r"(\d+)-(\d{8}T\d{6}Z)-(\d+)\.safetensors")
+
+
+class Entry(NamedTuple):
+    """A checkpoint, as its file name describes it. Numbers give the order, since clocks step back."""
+
+    number: int
+    time: datetime
+    examples: int
+    path: Path
+
+
+class Saved(NamedTuple):
+    model: Model
+    positions: Positions
+    time: float  # seconds since 1970
+    path: Path
+
+
+def history(folder: Path) -> list[Entry]:
+    """The folder's checkpoints, oldest first."""
+    checkpoints = folder / "checkpoints"
+    # Unlike glob, iterdir raises on a folder that cannot be read, which must not pass for an empty one.
+    paths = checkpoints.iterdir() if checkpoints.exists() else ()
+    return sorted(
+        Entry(int(match[1]), datetime.fromisoformat(match[2]), int(match[3]), path)
+        for path in paths
+        if (match := _NAME.fullmatch(path.name))
+    )
+
+
+def read(path: Path) -> Saved:
+    try:
+        model, progress = checkpoint.loads(path.read_bytes())
+    except CheckpointError as error:
+        raise CheckpointError(f"cannot load {path}: {error}") from None
+    return Saved(model, progress.get("positions", {}), progress.get("time", 0.0), path)
+
+
+def load(state: Path) -> Saved:
+    """The newest sound checkpoint of a folder, or the one file named. It needs no lock."""
+    if state.is_file():
+        return read(state)
+    entries = history(state)
+    if not entries:
+        raise Error(f"no checkpoint in {state}; `online-sgd learn` and `run` write them, given --state")
+    for entry in reversed(entries):
+        try:
+            saved = read(entry.path)
+        except CheckpointError as error:
+            log.error("%s", error)
+        else:
+            if entry != entries[-1]:
+                log.error("falling back to checkpoint %d, at %d examples", entry.number, entry.examples)
+            return saved
+    raise CheckpointError(
+        f"every checkpoint in {state} is damaged; restore a copy, or remove the folder to start untrained"
+    )
+
+
+def new_model(given: Mapping[str, Any]) -> Model:
+    if "task" not in given:
+        raise SettingsError("--task is required for a new model: regression, binary or multiclass")
+    return Model(**given)
+
+
+def worth_keeping(entries: Sequence[Entry], options: HistoryOptions) -> list[Entry]:
+    """The latest, and the first of each recent hour and day that has any. Oldest first."""
+    kept = set(entries[-options.keep_recent :])
+    for seconds, count in ((3600, options.keep_hourly), (86400, options.keep_daily)):
+        firsts = {entry.time.timestamp() // seconds: entry for entry in reversed(entries)}
+        kept.update(list(firsts.values())[:count])
+    ordered = sorted(kept)
+    sizes = [entry.path.stat().st_size for entry in ordered]
+    while len(ordered) > 2 and sum(sizes) > options.keep_mb << 20:
+        # The one closest in time to its predecessor goes, so what is left still reaches far back.
+        crowded = min(range(len(ordered) - 2), key=lambda i: _spacing(ordered, i))
+        del ordered[crowded], sizes[crowded]
+    return ordered
+
+
+def _spacing(entries: Sequence[Entry], index: int) -> float:
+    return (entries[index].time - entries[index - 1].time).total_seconds() if index else float("inf")
+
+
+class State:
+    """The writer's side of a state folder. `with` holds its lock."""
+
+    def __init__(
+        self, folder: Path, options: HistoryOptions | None = None, clock: Callable[[], float] = time.time
+    ) -> None:
+        """Without `options`, no checkpoint is ever thinned out."""
+        self.folder = folder
+        self.saved_at = 0.0  # the time of the latest checkpoint
+        self._options = options
+        self._clock = clock
+        self._lock = FileLock(folder / "lock", timeout=0, thread_local=False)
+
+    def __enter__(self) -> Self:
+        try:
+            (self.folder / "checkpoints").mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except Timeout:
+            raise Error(f"another learner is using {self.folder}; stop it, or give another --state") from None
+        except OSError as error:
+            raise Error(f"--state {self.folder} must be a writable folder: {error.strerror}") from None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def resume(self, given: Mapping[str, Any]) -> tuple[Model, Positions]:
+        """The saved model under the settings that the user gave; or a new one, with empty positions."""
+        entries = history(self.folder)
+        if not entries:
+            model = new_model(given)
+            log.info("no checkpoint in %s: starting an untrained model", self.folder)
+            return model, {}
+        model, positions, self.saved_at, path = load(self.folder)
+        model.reconfigure(**given)
+        self.set_aside("damaged", after=path)
+        log.info("resuming from %s, at %d examples", path, model.examples)
+        return model, positions
+
+    def save(self, model: Model, positions: Positions) -> None:
+        """Write a checkpoint, then thin the history. On OSError, the earlier ones are untouched."""
+        now = self._clock()
+        entries = history(self.folder)
+        number = entries[-1].number + 1 if entries else 1
+        name = f"{number:08d}-{datetime.fromtimestamp(now, UTC):%Y%m%dT%H%M%SZ}-{model.examples}.safetensors"
+        data = checkpoint.dumps(model, {"positions": positions, "time": now})
+        checkpoint.write(self.folder / "checkpoints" / name, data)
+        self.saved_at = now
+        if self._options:
+            kept = {entry.path for entry in worth_keeping(history(self.folder), self._options)}
+            # Besides old checkpoints, this clears the temporary files that crashes leave.
+            for path in (self.folder / "checkpoints").iterdir():
+                if path not in kept and (_NAME.fullmatch(path.name) or path.suffix == ".tmp"):
+                    path.unlink()
+
+    def set_aside(self, label: str, after: Path) -> None:
+        """Move the checkpoints newer than `after` to the folder `label`, which holds only the last lot."""
+        paths = [entry.path for entry in history(self.folder)]
+        if newer := paths[paths.index(after) + 1 :]:
+            aside = self.folder / label
+            shutil.rmtree(aside, ignore_errors=True)
+            aside.mkdir()
+            for path in reversed(newer):
+                path.rename(aside / path.name)
+            log.warning("moved %d newer checkpoints to %s", len(newer), aside)
