@@ -1,0 +1,5 @@
+pytest_plugins = [
+    "tests.fixtures.broker",
+    "tests.fixtures.prometheus",
+    "tests.fixtures.service",
+]
