@@ -1,0 +1,24 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+resources: [deployment.yaml, service.yaml, volume.yaml]
+
+labels:
+  - pairs: {app.kubernetes.io/name: online-sgd}
+    includeSelectors: true
+
+# Build deploy/Dockerfile, push it, and name it here.
+images:
+  - name: online-sgd
+    newName: registry.example.com/online-sgd
+    newTag: 0.1.0
+
+# Any flag can be set here. A change renames the map, which restarts the learner.
+configMapGenerator:
+  - name: online-sgd
+    literals:
+      - ONLINE_SGD_NAME=example
+      - ONLINE_SGD_TASK=binary
+      - ONLINE_SGD_KAFKA=kafka:9092
+      - ONLINE_SGD_TOPIC=examples
+      - ONLINE_SGD_LOG_FORMAT=json
