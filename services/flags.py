@@ -37,6 +37,8 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[str
         for key, value in ((_read_config(Path(config)) if config else {}) | variables | flags).items()
         if key in fields
     }
+    if options.positional and options.positional not in values:
+        raise SettingsError(f"{options.positional.upper()} is required")
     if issubclass(options, ModelOptions):
         values["given"] = {key: values.pop(key) for key in Settings.model_fields if key in values}
     return command, options.model_validate(values)

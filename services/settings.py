@@ -27,14 +27,23 @@ from .sources.kafka.settings import KafkaSettings
 Start = Literal["earliest", "latest"] | datetime
 
 
-def _parse_start(value: object) -> object:
-    if value in ("earliest", "latest"):
-        return value
-    try:
-        time = datetime.fromisoformat(str(value))
-    except ValueError:
-        raise ValueError("expected earliest, latest, or a time such as 2026-03-01T12:00:00Z") from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
+def _place(*words: str, numbers: bool = False) -> BeforeValidator:
+    """Reads one of the words, a time (UTC unless it says otherwise), or perhaps a whole number."""
+
+    def parse(value: object) -> object:
+        text = str(value)
+        if text in words:
+            return text
+        if numbers and text.isdecimal():
+            return int(text)
+        try:
+            time = datetime.fromisoformat(text)
+        except ValueError:
+            choices = ", ".join([*words, "a number"] if numbers else words)
+            raise ValueError(f"expected {choices} or a time such as 2026-03-01T12:00:00Z") from None
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+    return BeforeValidator(parse)
 
 
 class GeneralOptions(BaseModel):
@@ -88,7 +97,7 @@ class RunOptions(ModelOptions, KafkaSettings, HttpOptions, HistoryOptions):
 
     state: Path = Field(description="The folder of checkpoints.")
     file: Path | None = Field(None, description="Follow this JSON Lines file instead of a topic.")
-    start: Annotated[Start | None, BeforeValidator(_parse_start)] = Field(
+    start: Annotated[Start | None, _place("earliest", "latest")] = Field(
         None,
         description="Where to begin a log with no saved position: earliest (the default), latest or a time.",
     )
@@ -166,16 +175,17 @@ class RollbackOptions(GeneralOptions, KafkaSettings):
     """Return to an earlier checkpoint. Without --to, list them."""
 
     state: Path = Field(description="The folder of checkpoints. Stop its learner first.")
-    to: str | None = Field(
-        None, description="A checkpoint's number, or a time: the last checkpoint up to it."
+    to: Annotated[int | datetime | Literal["latest"] | None, _place("latest", numbers=True)] = Field(
+        None, description="A checkpoint's number, latest, or a time: the last checkpoint up to it."
     )
-    skip_to: str | None = Field(
-        None, description="Resume the log here instead of replaying it: latest, an offset or a time."
+    skip_to: Annotated[int | Start | None, _place("earliest", "latest", numbers=True)] = Field(
+        None,
+        description="Resume the log here instead of replaying it: an offset, a time, earliest or latest.",
     )
 
     @model_validator(mode="after")
     def _skip_from_somewhere(self) -> Self:
-        if self.skip_to and not self.to:
+        if self.skip_to is not None and self.to is None:
             raise ValueError("--skip-to needs --to")
         return self
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -35,21 +35,25 @@ class Skip(NamedTuple):
 class Skips:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.counts: Counter[str] = Counter()
-        self.latest: deque[Skip] = deque(maxlen=REMEMBERED)
+        self.latest: list[Skip] = []  # replaced whole, so that other threads can read it
         self._clock = clock
         self._window_start = clock()
         self._in_window: Counter[str] = Counter()
 
     def add(self, rejects: Sequence[Reject], locate: Callable[[int], str]) -> None:
         """`locate` turns a message's index into its place in the log."""
-        if self._clock() - self._window_start >= WINDOW_SECONDS:
-            self.flush()
+        self.flush_if_due()
         for reject in rejects:
             self.counts[reject.reason] += 1
             self._in_window[reject.reason] += 1
             if self._in_window[reject.reason] <= LINES_PER_REASON:
                 log.warning("skipped %s", Skip.of(reject, locate))
-        self.latest.extend(Skip.of(reject, locate) for reject in rejects[-REMEMBERED:])
+        newest = [Skip.of(reject, locate) for reject in rejects[-REMEMBERED:]]
+        self.latest = (self.latest + newest)[-REMEMBERED:]
+
+    def flush_if_due(self) -> None:
+        if self._clock() - self._window_start >= WINDOW_SECONDS:
+            self.flush()
 
     def flush(self) -> None:
         """Log how many skips went unlogged. Call it at the end of a job."""

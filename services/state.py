@@ -7,6 +7,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -114,8 +115,12 @@ class State:
     ) -> None:
         """Without `options`, no checkpoint is ever thinned out."""
         self.folder = folder
-        self.saved_at = 0.0  # the time of the latest checkpoint
+        # Of the latest checkpoint:
+        self.saved_at = 0.0
+        self.examples = 0
+        self.positions: Positions = {}
         self._options = options
+        self._oldest: dict[Path, Positions] = {}
         self._clock = clock
         self._lock = FileLock(folder / "lock", timeout=0, thread_local=False)
 
@@ -134,16 +139,36 @@ class State:
 
     def resume(self, given: Mapping[str, Any]) -> tuple[Model, Positions]:
         """The saved model under the settings that the user gave; or a new one, with empty positions."""
-        entries = history(self.folder)
-        if not entries:
+        if not history(self.folder):
             model = new_model(given)
             log.info("no checkpoint in %s: starting an untrained model", self.folder)
             return model, {}
-        model, positions, self.saved_at, path = load(self.folder)
-        model.reconfigure(**given)
+        model, self.positions, self.saved_at, path = load(self.folder)
+        self.examples = model.examples
+        try:
+            model.reconfigure(**given)
+        except SettingsError as error:
+            if model.examples:
+                raise
+            # Typically a mended --target. Nothing was learned, so the skipped records get another chance.
+            model, self.positions = (
+                new_model({**model.settings.model_dump(exclude_defaults=True), **given}),
+                {},
+            )
+            log.warning("starting afresh, since %s has learned nothing and differs: %s", path, error)
+        else:
+            log.info("resuming from %s, at %d examples", path, model.examples)
         self.set_aside("damaged", after=path)
-        log.info("resuming from %s, at %d examples", path, model.examples)
-        return model, positions
+        return model, self.positions
+
+    def oldest_positions(self) -> Positions:
+        """How far back a rollback can reach in the log. Empty if that is not known."""
+        path = history(self.folder)[0].path
+        if path not in self._oldest:
+            self._oldest = {path: {}}
+            with suppress(CheckpointError):
+                self._oldest[path] = read(path).positions
+        return self._oldest[path]
 
     def save(self, model: Model, positions: Positions) -> None:
         """Write a checkpoint, then thin the history. On OSError, the earlier ones are untouched."""
@@ -153,7 +178,7 @@ class State:
         name = f"{number:08d}-{datetime.fromtimestamp(now, UTC):%Y%m%dT%H%M%SZ}-{model.examples}.safetensors"
         data = checkpoint.dumps(model, {"positions": positions, "time": now})
         checkpoint.write(self.folder / "checkpoints" / name, data)
-        self.saved_at = now
+        self.saved_at, self.examples, self.positions = now, model.examples, positions
         if self._options:
             kept = {entry.path for entry in worth_keeping(history(self.folder), self._options)}
             # Besides old checkpoints, this clears the temporary files that crashes leave.

@@ -27,7 +27,7 @@ class Source(Protocol):
     problem: str | None  # a passing fault, such as an absent broker, that poll keeps retrying
 
     def poll(self, timeout: float) -> Delivery | None:
-        """Return about a millisecond of decoding as soon as there is any. Raise Error if reading must stop."""
+        """About a millisecond of decoding, as soon as there is any. Raise Error if reading must stop."""
 
     def lag(self) -> dict[str, int]:
         """What is left to read, by partition. Any thread may ask, and it never blocks."""
@@ -45,3 +45,12 @@ class Sink(Protocol):
         """Return once the log holds these messages durably, or raise Error."""
 
     def close(self) -> None: ...
+
+
+class DeadLetterBox(Protocol):
+    """Where skipped records go."""
+
+    def send(self, value: bytes | None, origin: str, reason: str, detail: str) -> None: ...
+
+    def flush(self) -> None:
+        """Return once everything sent so far is stored, or raise Error. Another thread may be sending."""

@@ -1,0 +1,60 @@
+"""Return to an earlier checkpoint, and replay the log from there or skip ahead in it."""
+
+from datetime import datetime
+from pathlib import Path
+
+from online_sgd.errors import Error, SettingsError
+
+from ..report import table
+from ..settings import RollbackOptions, Start
+from ..sources import Positions, embedded, followed
+from ..state import Entry, State, history, read
+
+
+def main(options: RollbackOptions) -> None:
+    entries = history(options.state)
+    if not entries:
+        raise Error(f"no checkpoint in {options.state}")
+    if options.to is None:
+        rows = [(str(entry.number), f"{entry.time:%Y-%m-%dT%H:%M:%SZ}", entry.examples) for entry in entries]
+        print(table([("checkpoint", "time", "examples"), *rows]))
+        return
+    with State(options.state) as state:
+        entry = _choose(history(options.state), options.to)
+        saved = read(entry.path)
+        # Whatever can fail comes before the first change.
+        skipped = None if options.skip_to is None else _skip(saved.positions, options.skip_to, options)
+        state.set_aside("undone", after=entry.path)
+        if skipped:
+            state.save(saved.model, skipped)
+    then = f"resume the log at {options.skip_to}" if skipped else "replay the log from there"
+    print(f"Back at checkpoint {entry.number}, with {entry.examples:,} examples. The next run will {then}.")
+
+
+def _choose(entries: list[Entry], to: int | datetime | str) -> Entry:
+    if isinstance(to, datetime):
+        entries = [entry for entry in entries if entry.time <= to]
+    elif to != "latest":
+        entries = [entry for entry in entries if entry.number == to]
+    if not entries:
+        raise Error(f"--to {to} matches no checkpoint; leave --to out to list them")
+    return entries[-1]
+
+
+def _skip(positions: Positions, to: int | Start, options: RollbackOptions) -> Positions:
+    kind = positions.get("source")
+    if kind == "kafka":
+        from ..sources.kafka.source import positions_at
+
+        if not options.kafka:
+            raise SettingsError("--skip-to needs --kafka, to look up the topic's offsets")
+        topic = options.topic or next(iter(positions["topics"]))
+        return positions_at(options.model_copy(update={"topic": topic}), to)
+    if isinstance(to, datetime):
+        raise SettingsError("--skip-to takes a time only for a topic; give a number of lines, or latest")
+    line = to if isinstance(to, int) else {"earliest": 0, "latest": None}[to]
+    if kind == followed.KIND:
+        return followed.positions_at(Path(positions["path"]), line)
+    if kind == embedded.KIND:
+        return embedded.positions_at(embedded.folder_in(options.state), line)
+    raise SettingsError("--skip-to needs a checkpoint of `run`; after `learn`, give `run` its --start")

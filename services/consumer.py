@@ -1,0 +1,132 @@
+"""The consumer loop: poll, learn, checkpoint when due."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from online_sgd.errors import DivergedError, Error
+
+from .report import Warnings
+from .saver import Saver
+from .served import Served
+from .skips import Skip, Skips
+from .sources import DeadLetterBox, Delivery, Source
+from .state import State
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.1
+REVIEW_SECONDS = 1
+ALL_BAD_STREAK = 20
+
+
+class Consumer:
+    """Between two steps, the model is exactly the log up to `positions`. Only then is it saved."""
+
+    def __init__(
+        self,
+        served: Served,
+        source: Source,
+        saver: Saver,
+        dead_letters: DeadLetterBox | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.served = served
+        self.source = source
+        self.saver = saver
+        self.state: State = saver.state
+        self.positions = self.state.positions
+        self.skips = Skips(clock)
+        self.diverged: str | None = None
+        self._dead_letters = dead_letters
+        self._clock = clock
+        self._warnings = Warnings()
+        self._review_due = clock()
+        self._bad_streak = 0
+        self._all_bad_logged = False
+
+    def run(self, stopping: Callable[[], bool]) -> None:
+        """Learn until told to stop, or until training diverges. Raise Error if the log cannot be read."""
+        try:
+            while not stopping():
+                self.step()
+        except DivergedError as error:
+            self._retreat(error)
+        else:
+            self._save_last()
+
+    def step(self) -> None:
+        if delivery := self._poll():
+            self._learn(delivery)
+        if self.saver.is_due(self.positions):
+            self.saver.start(self.served.copy(), self.positions)
+        if self._clock() >= self._review_due:
+            self._review()
+
+    def status(self) -> dict[str, Any]:
+        """What GET /model says beside the model's own summary. Any thread may ask."""
+        problems = (self.diverged, self.source.problem, self.saver.problem, self._all_bad())
+        return {
+            "positions": self.positions,
+            "checkpoint_time": self.state.saved_at or None,
+            "lag": self.source.lag(),
+            "problems": [problem for problem in problems if problem],
+            "warnings": self._warnings.current,
+            "latest_skips": [skip._asdict() for skip in self.skips.latest],
+        }
+
+    def _poll(self) -> Delivery | None:
+        try:
+            return self.source.poll(POLL_SECONDS)
+        except Error:
+            self._save_last()
+            raise
+
+    def _learn(self, delivery: Delivery) -> None:
+        refused = self.served.learn(delivery.batch)
+        rejects = delivery.batch.rejects + refused
+        if rejects:
+            self.served.model.skipped += len(rejects)
+            self.skips.add(rejects, delivery.locate)
+            if self._dead_letters:
+                for reject in rejects:
+                    reason, place, detail = Skip.of(reject, delivery.locate)
+                    self._dead_letters.send(delivery.original(reject.index), place, reason, detail)
+        self._bad_streak = 0 if len(delivery.batch) > len(refused) else self._bad_streak + len(rejects)
+        self.positions = delivery.positions
+
+    def _save_last(self) -> None:
+        self.skips.flush()
+        self.saver.wait()
+        if self.positions != self.state.positions:
+            self.saver.start(self.served.copy(), self.positions)
+            self.saver.wait()
+
+    def _retreat(self, error: DivergedError) -> None:
+        self.saver.wait()
+        model, self.positions = self.state.resume(dict(self.served.model.settings))
+        model.warm()
+        self.served.replace(model)
+        self.diverged = f"{error}. Learning has stopped; serving the model as of {model.examples} examples"
+        log.error("%s", self.diverged)
+
+    def _review(self) -> None:
+        self._review_due = self._clock() + REVIEW_SECONDS
+        self.skips.flush_if_due()
+        with self.served.lock:
+            self._warnings.check(self.served.model)
+        all_bad = self._all_bad()
+        if all_bad and not self._all_bad_logged:
+            log.error("%s", all_bad)
+        self._all_bad_logged = bool(all_bad)
+
+    def _all_bad(self) -> str | None:
+        if self._bad_streak < (ALL_BAD_STREAK if self.served.model.examples else 1):
+            return None
+        return (
+            f"every one of the last {self._bad_streak} records was skipped, as was {self.skips.latest[-1]}. "
+            "Check --target, --task and the format of the log"
+        )

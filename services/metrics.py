@@ -1,0 +1,119 @@
+"""Prometheus metrics. They are read when scraped, so the learner pays nothing for them."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+from online_sgd.features.batch import REASONS
+from prometheus_client.core import HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+if TYPE_CHECKING:
+    from .consumer import Consumer
+    from .served import Served
+
+PREFIX = "online_sgd_"
+
+_TOTALS = {
+    "examples": ("examples", "Examples learned."),
+    "loss": ("loss_total", "Sum of the loss of each example, scored before it was learned."),
+    "baseline_loss": ("baseline_loss_total", "Sum of the loss of a constant prediction."),
+    "drifts": ("drifts", "Changes detected in the stream."),
+    "shared_features": ("shared_features", "Lookups that fell on shared slots, past the memory budget."),
+}
+
+
+class _Families(Collector):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def _family(
+        self, kind: str, name: str, text: str, values: float | Mapping[Any, float], *labels: str
+    ) -> Metric:
+        """With `labels`, `values` maps their values to samples."""
+        family = Metric(PREFIX + name, text, kind)
+        sample_name = family.name + ("_total" if kind == "counter" else "")
+        for key, value in values.items() if isinstance(values, Mapping) else [((), values)]:
+            named = zip(labels, key if isinstance(key, tuple) else [key], strict=True)
+            family.add_sample(sample_name, {"model": self._name, **dict(named)}, value)
+        return family
+
+
+class Latency(_Families):
+    """A histogram for one thread. The client library's takes a lock, and ten times as long."""
+
+    BOUNDS = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0)
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._counts = [0] * (len(self.BOUNDS) + 1)
+        self._sum = 0.0
+
+    def observe(self, seconds: float) -> None:
+        self._counts[bisect_left(self.BOUNDS, seconds)] += 1
+        self._sum += seconds
+
+    def collect(self) -> Iterator[Metric]:
+        family = HistogramMetricFamily(PREFIX + "predict_seconds", "Time to predict.", labels=["model"])
+        buckets = zip([*map(str, self.BOUNDS), "+Inf"], accumulate(self._counts), strict=True)
+        family.add_metric([self._name], list(buckets), self._sum)
+        yield family
+
+
+class ModelMetrics(_Families):
+    def __init__(self, name: str, served: Served) -> None:
+        super().__init__(name)
+        self._served = served
+        # A counter restored from a checkpoint would step back after a crash, and rate() would spike.
+        self._at_start = served.model.vitals()
+        self._totals = dict.fromkeys(_TOTALS, 0.0)
+
+    def collect(self) -> Iterator[Metric]:
+        with self._served.lock:
+            vitals = self._served.model.vitals()
+        for name, (field, text) in _TOTALS.items():
+            gained = getattr(vitals, field) - getattr(self._at_start, field)
+            self._totals[name] = max(self._totals[name], gained)
+            yield self._family("counter", name, text, self._totals[name])
+        recent = dict(vitals.recent)
+        # A gauge that is undefined has no sample.
+        loss, baseline = recent.pop("loss", {}), recent.pop("baseline_loss", {})
+        yield self._family("gauge", "running_loss", "Moving average of the loss.", loss)
+        yield self._family(
+            "gauge", "baseline_loss", "Moving average of a constant prediction's loss.", baseline
+        )
+        yield self._family("gauge", "recent", "Other measures of recent predictions.", recent, "metric")
+        yield self._family("gauge", "step_size", "The optimizer's current step.", vitals.step_size)
+        yield self._family("gauge", "features", "Features known by name.", vitals.features)
+        yield self._family(
+            "gauge", "member_weight", "Each member's share of the mixture.", vitals.members, "member"
+        )
+        yield self._family(
+            "gauge", "mismatch_ratio", "Share of fields that do not fit.", vitals.mismatch, "side", "kind"
+        )
+
+
+class ConsumerMetrics(_Families):
+    def __init__(self, name: str, consumer: Consumer) -> None:
+        super().__init__(name)
+        self._consumer = consumer
+
+    def collect(self) -> Iterator[Metric]:
+        consumer = self._consumer
+        source, state = consumer.source, consumer.state
+        skipped = {reason: consumer.skips.counts[reason] for reason in REASONS}
+        unsaved = max(consumer.served.model.examples - state.examples, 0)
+        lost = getattr(source, "lost", 0)
+        yield self._family("counter", "skipped", "Records that were not learned.", skipped, "reason")
+        yield self._family("counter", "lost_records", "Offsets passed over in a gap of the log.", lost)
+        yield self._family("gauge", "consumer_lag", "Records not yet read.", source.lag(), "partition")
+        yield self._family("gauge", "source_up", "1 while the log can be read.", not source.problem)
+        yield self._family("gauge", "diverged", "1 once training has run away.", bool(consumer.diverged))
+        yield self._family("gauge", "checkpoint_timestamp_seconds", "Last checkpoint.", state.saved_at or {})
+        yield self._family("counter", "checkpoint_failures", "Saves that failed.", consumer.saver.failures)
+        yield self._family(
+            "gauge", "unsaved_examples", "Examples learned since the last checkpoint.", unsaved
+        )
