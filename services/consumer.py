@@ -47,6 +47,7 @@ class Consumer:
         self._review_due = clock()
         self._bad_streak = 0
         self._all_bad_logged = False
+        self._logged_problem: str | None = None
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Learn until told to stop, or until training diverges. Raise Error if the log cannot be read."""
@@ -118,6 +119,9 @@ class Consumer:
         self.skips.flush_if_due()
         with self.served.lock:
             self._warnings.check(self.served.model)
+        if (problem := self.source.problem) != self._logged_problem:
+            self._logged_problem = problem
+            log.log(logging.WARNING if problem else logging.INFO, "%s", problem or "reading the log again")
         all_bad = self._all_bad()
         if all_bad and not self._all_bad_logged:
             log.error("%s", all_bad)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import math
 import os
 import threading
@@ -17,8 +16,6 @@ from .lines import Cursor
 
 if TYPE_CHECKING:
     from online_sgd.features.decoder import Decoder
-
-log = logging.getLogger(__name__)
 
 KIND = "followed-file"
 IDLE_SECONDS = 0.01
@@ -65,9 +62,7 @@ class FollowedFile:
                 block, self._cursor = lines.read(self._path, self._cursor)
                 self._exhausted = None if block else look
         except FileNotFoundError:
-            if not self.problem:
-                self.problem = f"{self._path} does not exist; waiting for it"
-                log.warning("%s", self.problem)
+            self.problem = f"{self._path} does not exist; waiting for it"
         except OSError as error:
             raise Error(f"cannot follow {self._path}: {error.strerror}") from None
         else:
