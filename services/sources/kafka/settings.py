@@ -7,6 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 TOPIC = r"^[A-Za-z0-9._-]{1,249}$"
 
 
+def reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None
+
+
 class KafkaSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
@@ -17,6 +21,9 @@ class KafkaSettings(BaseModel):
     )
     kafka_group: str | None = Field(
         None, min_length=1, description="The group that lag tools watch; online-sgd.TOPIC unless given."
+    )
+    kafka_timeout: float = Field(
+        5.0, ge=0.5, le=60, description="Seconds until a silent broker counts as absent."
     )
     kafka_tls: bool | None = Field(
         None, description="Encrypt connections; on by default once a user or a certificate is given."
@@ -40,6 +47,14 @@ class KafkaSettings(BaseModel):
         if self.kafka_tls is None:
             return bool(self.kafka_username or self.kafka_ca_file or self.kafka_cert_file)
         return self.kafka_tls
+
+    @property
+    def kafka_protocol(self) -> str:
+        return ("SASL_" if self.kafka_username else "") + ("SSL" if self.uses_tls else "PLAINTEXT")
+
+    @property
+    def group(self) -> str:
+        return self.kafka_group or f"online-sgd.{self.topic}"
 
     @model_validator(mode="after")
     def _check_kafka(self) -> Self:
