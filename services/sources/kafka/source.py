@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, wait
@@ -20,8 +19,6 @@ from .settings import KafkaSettings
 
 if TYPE_CHECKING:
     from online_sgd.features.decoder import Decoder
-
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -83,7 +80,7 @@ class KafkaSource:
                 # Credentials that once worked may be in rotation, and the model is still worth serving.
                 if isinstance(fault, RefusedError) and not self._connection:
                     raise
-                self._report(str(fault))
+                self.problem = str(fault)
             self._hang_up()
             if self.problem:
                 yield from self._await(background(lambda: time.sleep(RETRY_SECONDS)))
@@ -102,7 +99,7 @@ class KafkaSource:
         if cursor != self._cursor:
             yield self._deliver(Fetched([], [].__getitem__, {}), cursor)
         while not connection.watch.done():
-            self._report(connection.problem)
+            self.problem = connection.problem
             fetched = connection.reader.fetch(count, self._timeout)
             offsets = cursor.offsets | fetched.offsets
             if offsets == cursor.offsets:
@@ -119,13 +116,6 @@ class KafkaSource:
             cursor = Cursor(cursor.ids, offsets)
             yield self._deliver(fetched, cursor)
         connection.watch.result()
-
-    def _report(self, problem: str | None) -> None:
-        if problem and not self.problem:
-            log.warning("%s; still trying", problem)
-        elif self.problem and not problem:
-            log.info('reading topic "%s" again', self._options.topic)
-        self.problem = problem
 
     def _deliver(self, fetched: Fetched, cursor: Cursor) -> Delivery:
         self._cursor = cursor
