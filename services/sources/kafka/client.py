@@ -64,8 +64,8 @@ class Reader(Protocol):
 class Writer(Protocol):
     """Threads may share one."""
 
-    def send(self, messages: Sequence[Message]) -> Callable[[], None]:
-        """Start writing. The result waits for all in-sync replicas, and raises if a message failed."""
+    def write(self, messages: Sequence[Message]) -> None:
+        """Wait for all in-sync replicas, and raise if a message failed."""
 
     def close(self) -> None: ...
 

@@ -1,7 +1,7 @@
 """The adapter for confluent-kafka."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -185,6 +185,7 @@ class Writer:
             | {
                 "enable.idempotence": True,
                 "linger.ms": 2,
+                "queue.buffering.max.messages": 0,  # no limit: callers wait for what they write
                 "batch.size": 256 << 10,
                 "message.max.bytes": 2 * limits.RECORD_BYTES,
                 "delivery.timeout.ms": int(1000 * WRITE_TIMEOUTS * options.kafka_timeout),
@@ -198,28 +199,21 @@ class Writer:
                     break
                 time.sleep(0.1)
 
-    def send(self, messages: Sequence[Message]) -> Callable[[], None]:
+    def write(self, messages: Sequence[Message]) -> None:
         outcomes: list[KafkaError | None] = []
 
         def report(error: KafkaError | None, _: object) -> None:
             outcomes.append(error)
 
-        def confirm() -> None:
-            with _writing():
-                while len(outcomes) < len(messages):
-                    self._producer.poll(0.002)  # short, since another thread's poll may take these reports
-                for error in filter(None, outcomes):
-                    raise KafkaException(error)
-
-        with _writing():
+        try:
             for value, headers in messages:
-                while True:
-                    try:
-                        self._producer.produce(self._topic, value, headers=headers, on_delivery=report)  # type: ignore[arg-type]
-                        break
-                    except BufferError:
-                        self._producer.poll(0.01)
-        return confirm
+                self._producer.produce(self._topic, value, headers=headers, on_delivery=report)  # type: ignore[arg-type]
+        except KafkaException as error:
+            raise UnavailableError(_cause(error.args[0])) from None
+        while len(outcomes) < len(messages):
+            self._producer.poll(0.002)  # short, since another thread's poll may take these reports
+        for failure in filter(None, outcomes):
+            raise UnavailableError(_cause(failure))
 
     def close(self) -> None:
         self._producer.purge()
@@ -236,11 +230,3 @@ def _explained(options: KafkaSettings) -> Iterator[None]:
         yield
     except KafkaException as error:
         raise explain(options, _cause(error.args[0])) from None
-
-
-@contextmanager
-def _writing() -> Iterator[None]:
-    try:
-        yield
-    except KafkaException as error:
-        raise UnavailableError(_cause(error.args[0])) from None

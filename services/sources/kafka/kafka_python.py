@@ -4,7 +4,7 @@ import logging
 import re
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from operator import attrgetter
 from typing import Any
@@ -208,20 +208,18 @@ class Writer:
         with suppress(errors.KafkaError):
             self._producer.partitions_for(topic)
 
-    def send(self, messages: Sequence[Message]) -> Callable[[], None]:
-        def confirm() -> None:
-            with _writing():
-                for future in futures:
-                    if not future.succeeded():
-                        future.get(self._patience)
-
-        with _writing():
+    def write(self, messages: Sequence[Message]) -> None:
+        try:
             futures = [
                 # The client wants a key or a value.
                 self._producer.send(self._topic, value, b"" if value is None else None, headers)
                 for value, headers in messages
             ]
-        return confirm
+            for future in futures:
+                if not future.succeeded():
+                    future.get(self._patience)
+        except errors.KafkaError as error:
+            raise UnavailableError(str(error)) from None
 
     def close(self) -> None:
         with suppress(errors.KafkaError):
@@ -234,11 +232,3 @@ def _explained(options: KafkaSettings) -> Iterator[None]:
         yield
     except errors.KafkaError as error:
         raise explain(options, str(error)) from None
-
-
-@contextmanager
-def _writing() -> Iterator[None]:
-    try:
-        yield
-    except errors.KafkaError as error:
-        raise UnavailableError(str(error)) from None

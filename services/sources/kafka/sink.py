@@ -2,9 +2,9 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import wait
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from itertools import islice
 from threading import Condition, Lock, Thread
 
@@ -14,7 +14,6 @@ from .background import CLOSE_SECONDS, background
 from .client import WRITE_TIMEOUTS, Message, UnavailableError, Writer, choose, find
 from .settings import KafkaSettings
 
-SENDS_IN_FLIGHT = 4
 LETTER_BYTES = 900_000  # with its headers, within a broker's default limit
 LETTERS_AT_ONCE = 1000
 BACKLOG_BYTES = 16 << 20
@@ -29,16 +28,17 @@ class _Outlet:
         self._writer: Writer | None = None
         self._lock = Lock()
 
-    def send(self, messages: Sequence[Message]) -> Callable[[], None]:
-        def confirm() -> None:
-            with self._blaming(writer):
-                sent()
-
+    def write(self, messages: Sequence[Message]) -> None:
         with self._lock:
             writer = self._writer = self._writer or self._connect()
-        with self._blaming(writer):
-            sent = writer.send(messages)
-        return confirm
+        try:
+            writer.write(messages)
+        except UnavailableError as fault:
+            # An idempotent producer may never recover. It closes once other threads have let go of it.
+            if self._writer is writer:
+                self._writer = None
+            where = f'topic "{self._topic}" on {self._options.kafka}'
+            raise UnavailableError(f"cannot write to {where}: {fault}") from None
 
     def close(self) -> None:
         if self._writer:
@@ -53,39 +53,16 @@ class _Outlet:
             on_failure.pop_all()
         return writer
 
-    @contextmanager
-    def _blaming(self, writer: Writer) -> Iterator[None]:
-        try:
-            yield
-        except UnavailableError as fault:
-            # An idempotent producer may never recover. It closes once other threads have let go of it.
-            if self._writer is writer:
-                self._writer = None
-            raise UnavailableError(
-                f'cannot write to topic "{self._topic}" on {self._options.kafka}: {fault}'
-            ) from None
-
 
 class KafkaSink:
     """When a write raises, some of its messages may have been written."""
 
     def __init__(self, options: KafkaSettings) -> None:
         self._outlet = _Outlet(options, str(options.topic))
-        self._unconfirmed: deque[Callable[[], None]] = deque()
 
     def append(self, values: list[bytes]) -> None:
         """Return once all in-sync replicas hold the values. Threads may call it side by side."""
-        self._outlet.send([(value, None) for value in values])()
-
-    def send(self, values: list[bytes]) -> None:
-        """Append without waiting, unless Kafka is falling behind. For one thread, which ends with `flush`."""
-        self._unconfirmed.append(self._outlet.send([(value, None) for value in values]))
-        if len(self._unconfirmed) > SENDS_IN_FLIGHT:
-            self._unconfirmed.popleft()()
-
-    def flush(self) -> None:
-        while self._unconfirmed:
-            self._unconfirmed.popleft()()
+        self._outlet.write([(value, None) for value in values])
 
     def close(self) -> None:
         self._outlet.close()
@@ -147,7 +124,7 @@ class DeadLetters:
                     return
                 letters = list(islice(self._letters, count))
             try:
-                self._outlet.send(letters)()
+                self._outlet.write(letters)
             except Error as fault:
                 # One at a time, so that a letter that Kafka refuses does not repeat its neighbours for ever.
                 self._problem, count = str(fault), 1
