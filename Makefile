@@ -2,13 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: help demo test lint bench clean
+.PHONY: help demo test lint bench soak clean
 
 help:
 	@echo "make demo    run the service on a built-in stream   (ARGS='--port 8001')"
 	@echo "make test    run the tests                          (ARGS='-k checkpoint')"
 	@echo "make lint    check style and types"
 	@echo "make bench   time online-sgd beside its peers       (ARGS='jsonl predict')"
+	@echo "make soak    learn from Kafka under random faults"
 	@echo "make clean   remove $(VENV) and build products"
 
 demo: $(VENV)/.with-fast
@@ -24,6 +25,9 @@ lint: $(VENV)/.with-test
 
 bench: $(VENV)/.with-benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: $(VENV)/.with-test
+	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -1,5 +1,6 @@
 pytest_plugins = [
     "tests.fixtures.broker",
+    "tests.fixtures.browser",
     "tests.fixtures.prometheus",
     "tests.fixtures.service",
 ]

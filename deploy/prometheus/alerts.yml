@@ -42,11 +42,11 @@ groups:
         annotations:
           summary: "{{ $labels.model }} is falling behind its log."
 
-      # Nothing is written while nothing changes, so age alone means nothing.
+      # Nothing is written while nothing changes, so age alone means nothing. A model never saved has no age.
       - alert: OnlineSgdCheckpointOld
         expr: |
-          time() - max by (model) (online_sgd_checkpoint_timestamp_seconds) > 300
-          and max by (model) (online_sgd_unsaved_examples) > 0
+          max by (model) (online_sgd_unsaved_examples) > 0
+          unless time() - max by (model) (online_sgd_checkpoint_timestamp_seconds) < 300
         for: 5m
         labels: {severity: warning}
         annotations:

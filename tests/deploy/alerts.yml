@@ -81,12 +81,15 @@ tests:
       - {series: 'online_sgd_unsaved_examples{model="saving"}', values: 100x20}
       - {series: 'online_sgd_checkpoint_timestamp_seconds{model="just-woken"}', values: 60x20}
       - {series: 'online_sgd_unsaved_examples{model="just-woken"}', values: 0x19 1}
+      - {series: 'online_sgd_unsaved_examples{model="never-saved"}', values: 0+100x20}
     alert_rule_test:
       - alertname: OnlineSgdCheckpointOld
         eval_time: 20m
         exp_alerts:
           - exp_labels: *warning
             exp_annotations: {summary: bad is learning without saving.}
+          - exp_labels: {model: never-saved, severity: warning}
+            exp_annotations: {summary: never-saved is learning without saving.}
 
   - name: lost records
     interval: 1m
