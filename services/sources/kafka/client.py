@@ -1,5 +1,6 @@
 """What a Kafka client must do. Offsets, gaps and retries are decided above this, once for both clients."""
 
+import re
 import ssl
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
@@ -119,13 +120,13 @@ def find(admin: Admin, options: KafkaSettings, name: str) -> Topic:
 def explain(options: KafkaSettings, cause: str) -> UnavailableError:
     """Turn a client's account of a failure into advice. Both tell TLS faults apart only in words."""
     words = cause.lower().replace("_", " ")
-    if "certificate" in words or "unknown ca" in words:
+    if re.search("certificate (verify|required|unknown|expired)|bad certificate|unknown ca", words):
         advice = "check --kafka-ca-file, --kafka-cert-file and the broker's host name"
         return RefusedError(f"a TLS certificate was refused with {options.kafka}; {advice} ({cause})")
-    if "authentication failed" in words or "mechanism" in words:
+    if re.search("authentication ?failed|unsupported ?sasl ?mechanism", words):
         advice = "check --kafka-username, --kafka-password and --kafka-sasl"
         return RefusedError(f"{options.kafka} refused the user name or password; {advice} ({cause})")
-    if "authorization" in words:
+    if re.search("authorization ?failed", words):
         return RefusedError(f"{options.kafka} denied access; check this user's ACLs ({cause})")
     advice = f"check that it runs, and that this port speaks {options.kafka_protocol}"
     return UnavailableError(f"Kafka at {options.kafka} is not answering; {advice} ({cause})")

@@ -143,7 +143,7 @@ class Reader:
                 # What is fetched ahead stays within these, plus one response.
                 "queued.min.messages": 50_000,
                 "queued.max.messages.kbytes": 16 << 10,
-                "fetch.max.bytes": 4 << 20,
+                "fetch.max.bytes": 2 << 20,
                 "fetch.queue.backoff.ms": 10,
                 "receive.message.max.bytes": 2**31 - 1,
             }
