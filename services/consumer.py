@@ -108,7 +108,7 @@ class Consumer:
 
     def _retreat(self, error: DivergedError) -> None:
         self.saver.wait()
-        model, self.positions = self.state.resume(dict(self.served.model.settings))
+        model, self.positions = self.state.resume(self.served.model.settings.own())
         model.warm()
         self.served.replace(model)
         self.diverged = f"{error}. Learning has stopped; serving the model as of {model.examples} examples"

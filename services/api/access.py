@@ -6,9 +6,10 @@ from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from .. import page
 from ..settings import HttpOptions
 
-OPEN_PATHS = frozenset({"/healthz", "/readyz", "/metrics"})
+OPEN_PATHS = frozenset({"/healthz", "/readyz", "/metrics", *page.PATHS})
 
 
 class Refusal(NamedTuple):

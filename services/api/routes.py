@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 
 from online_sgd.errors import BadRecordError, Error
 
+from .. import page
 from ..metrics import Latency, ModelMetrics
 from ..served import Served
 from ..settings import HttpOptions
@@ -98,6 +99,7 @@ def create_app(
     def docs() -> HTMLResponse:
         return HTMLResponse(reference.render(app.openapi()))
 
+    app.include_router(page.router)
     return Front(app, served, options, latency.observe)
 
 

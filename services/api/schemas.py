@@ -10,6 +10,7 @@ from online_sgd.settings import Settings
 class Prediction(BaseModel):
     prediction: int | float | str | bool | list[float] | None
     probabilities: dict[str, float] | None = None
+    interval: list[float] | list[list[float]] | None = None
     examples: int
 
 

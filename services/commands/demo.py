@@ -70,7 +70,8 @@ def _serve(options: DemoOptions, folder: Path) -> None:
         url = service.server.url
         token = ' -H "Authorization: Bearer $ONLINE_SGD_TOKEN"' if options.token else ""
         print(
-            "\nLearning which visits to a shop end in a purchase. Try:\n\n"
+            "\nLearning which visits to a shop end in a purchase.\n"
+            f"Watch it at {url}/ and try:\n\n"
             f"curl -s {url}/predict{token} -d '{json.dumps({'x': shop.EXAMPLE})}'\n"
             f"curl -s {url}/model{token}\n",
             flush=True,
