@@ -1,0 +1,45 @@
+"""The few calls that compiled code makes into Python's and C's own libraries."""
+
+from typing import Any
+
+from numba import types
+
+from .struct import Array, function
+
+MANY = 16  # rows; for fewer, handing the GIL over costs more than the work
+
+_save_thread: Any = types.ExternalFunction("PyEval_SaveThread", types.intp())
+_restore_thread: Any = types.ExternalFunction("PyEval_RestoreThread", types.void(types.intp))
+_strtod: Any = types.ExternalFunction("strtod", types.float64(types.intp, types.intp))
+_gcvt: Any = types.ExternalFunction("gcvt", types.intp(types.float64, types.int32, types.intp))
+
+
+@function
+def release_gil(rows: int) -> int:
+    """Let other threads run, if this many rows make it worth while. Pass the result to `take_gil`."""
+    return int(_save_thread()) if rows >= MANY else 0
+
+
+@function
+def take_gil(thread: int) -> None:
+    if thread:
+        _restore_thread(thread)
+
+
+@function
+def parse_number(text: Array, begin: int, end: int, stop: Array) -> tuple[float, bool]:
+    """The number in text[begin:end], and whether that is all there is. Overwrites text[end] and stop[0]."""
+    while end > begin and text[end - 1] == 32:
+        end -= 1
+    text[end] = 0
+    number = _strtod(text.ctypes.data + begin, stop.ctypes.data)
+    return number, end > begin and stop[0] == types.int64(text.ctypes.data) + end
+
+
+@function
+def format_number(text: Array, begin: int, number: float) -> int:
+    """Write a number's 15 leading digits, in at most 24 bytes, and return where they end."""
+    _gcvt(number, 15, text.ctypes.data + begin)
+    while text[begin]:
+        begin += 1
+    return begin

@@ -1,0 +1,237 @@
+"""Classes whose fields and methods work in Python and in compiled code alike.
+
+Numba's jitclass does this too, but is not cached on disk. A Struct's compiled type is its class with the
+types of the fields that it holds, so `self.loss.slope(...)` is a direct call to whichever loss is there,
+and only the parts in use are ever compiled.
+"""
+
+import copy
+import functools
+import hashlib
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, ClassVar, Self, TypeVar, cast, get_origin, get_type_hints
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils, imputils
+from numba.core.typing import templates
+
+from .cache import OPTIONS, entry_point
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+Array = np.ndarray[Any, Any]
+Saved = Annotated[T, "saved"]  # a field that checkpoints hold; the others are settings or scratch space
+Column = Annotated[Array, "saved", "column"]  # one float for each feature or parameter, at first 0
+
+Borrowed = Annotated[T, "borrowed"]  # a part that another struct owns, and saves
+
+SCALARS = {int: types.int64, bool: types.int64, float: types.float64}
+WORDS = 3  # a field is a scalar, a struct's address, or an array's address and shape
+WORD = ir.IntType(64)
+
+
+def function(body: F) -> F:
+    """Let compiled code call a plain function, merged into its callers."""
+    return cast(F, extending.register_jitable(**OPTIONS, forceinline=True)(body))
+
+
+def procedure(body: F) -> F:
+    """The same for a function that is long, or off the usual path."""
+    return cast(F, extending.register_jitable(**OPTIONS)(body))
+
+
+def method(body: F) -> F:
+    """Compile a method. From Python, the first call on an object fixes the types of its arguments."""
+    return cast(F, Method(body, forceinline=False))
+
+
+def inline(body: F) -> F:
+    """Compile a method that is merged into its callers, for the innermost loops."""
+    return cast(F, Method(body, forceinline=True))
+
+
+class Struct:
+    """Annotate the fields on the class, and set them all before calling a compiled method."""
+
+    hints: ClassVar[dict[str, Any]] = {}
+    _places: ClassVar[dict[str, int]] = {}
+    _scalars: ClassVar[dict[str, Any]] = {}
+
+    def __init_subclass__(cls) -> None:
+        hints = get_type_hints(cls, include_extras=True)
+        cls.hints = {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar}
+        cls._places = {name: WORDS * place for place, name in enumerate(cls.hints)}
+        cls._scalars = {name: SCALARS[hint] for name, hint in get_type_hints(cls).items() if hint in SCALARS}
+        for name, kind in cls._scalars.items():
+            setattr(cls, name, _scalar("_floats" if kind == types.float64 else "_words", cls._places[name]))
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = super().__new__(cls)
+        words = np.zeros(WORDS * len(cls.hints) + 1, np.int64)
+        vars(self).update(_words=words.data, _floats=words.view(np.float64).data, _address=_address(words))
+        for name in cls.marked("column"):
+            setattr(self, name, np.zeros(0))
+        return self
+
+    def __init__(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+        if name in self._places and name in (own := vars(self)):
+            words = (_address(value), *value.shape) if isinstance(value, np.ndarray) else (value._address,)
+            for place, word in enumerate(words, self._places[name]):
+                own["_words"][place] = word
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Struct.__new__, (type(self),), {name: getattr(self, name) for name in self.hints}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        Struct.__init__(self, **fields)
+
+    def copy(self) -> Self:
+        return copy.deepcopy(self)
+
+    @classmethod
+    @functools.cache
+    def marked(cls, mark: str) -> list[str]:
+        return [name for name, hint in cls.hints.items() if mark in getattr(hint, "__metadata__", ())]
+
+    def walk(self, mark: str, prefix: str = "") -> Iterator[tuple[str, "Struct", str]]:
+        """The dotted path, owner and name of each "saved" or "column" field, here and in the parts."""
+        for name in self.hints:
+            if isinstance(part := getattr(self, name, None), Struct) and name not in self.marked("borrowed"):
+                yield from part.walk(mark, f"{prefix}{name}.")
+            elif name in self.marked(mark):
+                yield prefix + name, self, name
+
+    def rearrange(self, move: Callable[[Array], Array]) -> None:
+        """Replace every column, here and in the parts, by what `move` makes of it."""
+        for _, owner, name in self.walk("column"):
+            setattr(owner, name, move(getattr(owner, name)))
+
+    @functools.cached_property
+    def _numba_type_(self) -> "StructType":
+        fields = {name: self._scalars.get(name) or numba.typeof(getattr(self, name)) for name in self.hints}
+        return StructType(type(self), fields)
+
+
+def _address(array: Array) -> int:
+    assert array.flags.c_contiguous and array.ndim < WORDS
+    return array.ctypes.data
+
+
+def _scalar(view: str, place: int) -> property:
+    return property(
+        lambda self: self.__dict__[view][place],
+        lambda self, value: self.__dict__[view].__setitem__(place, value),
+    )
+
+
+class Method:
+    def __init__(self, body: Callable[..., Any], forceinline: bool) -> None:
+        self.body = body
+        callee = types.Dispatcher(
+            dispatcher := numba.njit(**OPTIONS, no_cpython_wrapper=True, forceinline=forceinline)(body)
+        )
+        self.dispatcher = dispatcher  # the type above holds it only weakly
+
+        @extending.lower_builtin(self, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+        def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            target = context.get_function(callee, signature)
+            context.add_linking_libs(target.libs)
+            return target(builder, args)
+
+    def bound(self, owner: "StructType") -> Any:
+        def generic(template: Any, args: Any, keywords: Any) -> Any:
+            arguments = (owner, *map(types.unliteral, args))
+            return (
+                types.Dispatcher(self.dispatcher).get_call_type(template.context, arguments, {}).as_method()
+            )
+
+        template = type("Call", (templates.AbstractTemplate,), {"key": self, "generic": generic})
+        return types.BoundFunction(template, owner)
+
+    def __get__(self, struct: Struct | None, owner: type) -> Any:
+        def first_call(*args: Any) -> Any:
+            assert struct is not None
+            entry = entry_point(self.body, tuple(map(numba.typeof, (struct, *args))))
+            call = vars(struct)[self.body.__name__] = functools.partial(entry, vars(struct)["_address"])
+            return call(*args)
+
+        return self if struct is None else first_call
+
+
+class StructType(types.Type):  # type: ignore[misc]
+    def __init__(self, cls: type[Struct], fields: dict[str, Any]) -> None:
+        self.cls, self.fields = cls, fields
+        layout = f"{cls.__module__}{fields}".encode()
+        super().__init__(f"{cls.__name__}_{hashlib.sha256(layout).hexdigest()[:16]}")
+
+
+extending.register_model(StructType)(extending.models.OpaqueModel)
+
+
+@templates.infer_getattr
+class Attributes(templates.AttributeTemplate):  # type: ignore[misc]
+    key = StructType
+
+    def generic_resolve(self, struct: StructType, name: str) -> Any:
+        found = getattr(struct.cls, name, None)
+        return found.bound(struct) if isinstance(found, Method) else struct.fields.get(name)
+
+
+def _pointer(builder: Any, address: Any, word: int, kind: Any) -> Any:
+    return builder.bitcast(
+        builder.gep(builder.bitcast(address, WORD.as_pointer()), [WORD(word)]), kind.as_pointer()
+    )
+
+
+def _get(context: Any, builder: Any, struct: StructType, address: Any, name: str) -> Any:
+    kind, place = struct.fields[name], struct.cls._places[name]
+    if kind in SCALARS.values():
+        return builder.load(_pointer(builder, address, place, context.get_value_type(kind)))
+
+    def fixed(word: int, stored: Any) -> Any:
+        # Only Python replaces arrays and parts, so a loop need not read their addresses twice.
+        value = builder.load(_pointer(builder, address, place + word, stored))
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return value
+
+    if isinstance(kind, StructType):
+        return fixed(0, cgutils.voidptr_t)
+    item = context.get_data_type(kind.dtype)
+    size = WORD(context.get_abi_sizeof(item))
+    shape = [fixed(1 + axis, WORD) for axis in range(kind.ndim)]
+    strides = [builder.mul(shape[1], size), size] if kind.ndim == 2 else [size]
+    array = context.make_array(kind)(context, builder)
+    data = fixed(0, item.as_pointer())
+    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+    return array._getvalue()
+
+
+def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    (struct, given), (address, value) = signature.args, args
+    value = context.cast(builder, value, given, struct.fields[name])
+    builder.store(value, _pointer(builder, address, struct.cls._places[name], value.type))
+
+
+def _unbox(struct: StructType, value: Any, c: Any) -> Any:
+    # A method's own struct arrives as its address, since holding the object would make a cycle.
+    address = cgutils.alloca_once_value(c.builder, value)
+    is_struct = c.builder.icmp_unsigned("!=", c.pyapi.get_type(value), c.pyapi.get_c_object("PyLong_Type"))
+    with c.builder.if_then(is_struct):
+        number = c.pyapi.object_getattr_string(value, "_address")
+        c.pyapi.decref(number)  # the struct still holds it
+        c.builder.store(number, address)
+    return extending.NativeValue(c.pyapi.long_as_voidptr(c.builder.load(address)))
+
+
+imputils.lower_getattr_generic(StructType)(_get)
+imputils.lower_setattr_generic(StructType)(_set)
+extending.unbox(StructType)(_unbox)
