@@ -1,0 +1,151 @@
+"""From messages, lines, objects and tables to a Batch."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from .. import limits
+from ..errors import BadRecordError
+from ..settings import Settings
+from . import cells, messages, reader
+from .batch import Batch, Reject
+from .messages import pack
+from .tape import PADDING
+
+LABELS = {
+    "regression": f"a number up to {limits.MAGNITUDE:g}, or a list of at most {limits.OUTPUTS}",
+    "binary": "1 or 0, 1 or -1, true or false, or yes or no (name any other with --positive)",
+    "multiclass": f"a number or a string of at most {limits.NAME_BYTES} bytes",
+}
+PROBLEMS = {
+    cells.TOO_MANY: ("too_large", f"the record has over {limits.FEATURES} features"),
+    cells.NOT_A_NUMBER: ("bad_feature", "{field} is {value}, not a number"),
+    cells.TOO_GREAT: ("bad_feature", f"{{field}} is {{value}}, over the limit of {limits.MAGNITUDE:g}"),
+    cells.TWICE: ("bad_feature", "{field} is given twice"),
+    reader.NOT_A_RECORD: ("malformed", "{value} is not a record: a JSON object was expected"),
+    reader.NO_X: ("malformed", 'no "x" among the fields {fields}: flat records need --target'),
+    reader.BAD_X: ("malformed", '"x" is {value}, not an object or a list'),
+    reader.TOO_DEEP: ("too_large", f"the record is nested over {limits.DEPTH} deep"),
+    reader.LONG_NAME: ("too_large", f"a field's name has over {limits.NAME_BYTES} bytes"),
+    reader.NO_LABEL: ("no_label", "the label {target} is missing or null; the fields are {fields}"),
+    reader.BAD_LABEL: ("bad_label", "the label {field} is {value}, not {labels}"),
+    reader.BAD_WEIGHT: ("bad_weight", f"{{field}} is {{value}}, not a weight from 0 to {limits.WEIGHT:g}"),
+    reader.NO_ID: ("malformed", "the id {id} is missing or null; the fields are {fields}"),
+}
+
+
+def _quote(value: object) -> str:
+    text = repr(value) if isinstance(value, float) else msgspec.json.encode(value, enc_hook=repr).decode()
+    return text if len(text) <= 200 else f"{text[:200]}…"
+
+
+class Decoder:
+    """Never raises on a bad record: it goes to the batch's `rejects`. Use one decoder for each thread."""
+
+    def __init__(self, settings: Settings, labelled: bool = True) -> None:
+        self.settings = settings
+        self._reader = reader.Reader(settings, labelled)
+        self._parser = messages.Parser()
+        self._batch = Batch()
+        self._grow()
+
+    def messages(self, values: Sequence[bytes | None]) -> Batch:
+        """JSON messages, each a record or a list of them."""
+        return self._gather(*self._parser(values, blank=False))
+
+    def lines(self, block: bytes) -> Batch:
+        """Whole lines of JSON Lines, each a message. Blank ones are passed over."""
+        return self._gather(*self._parser(block.removesuffix(b"\n").split(b"\n"), blank=True))
+
+    def objects(self, values: Sequence[object]) -> Batch:
+        """Messages that are already parsed."""
+        return self._gather(*messages.pack_all(values, lambda rest: map(messages.pack, rest), messages.pack))
+
+    def table(self, table: Any) -> Batch:
+        """A pyarrow RecordBatch of flat records. Columns may share a name, each null where another is not."""
+        from . import tables
+
+        tape = tables.write(table)
+        return self._release(self._read(tape, len(table))) if tape else self.objects(tables.rows(table))
+
+    def one(self, value: Any, pack: Callable[[Any], bytes] = pack) -> Batch:
+        """One message, or BadRecordError. The batch lasts only until the next call."""
+        try:
+            tape = pack(value) + PADDING
+        except (*messages.FAILURES, MemoryError) as error:
+            raise BadRecordError(messages.reject(0, error).detail) from None
+        if self._reader.read(tape, 1, self._batch, False) and (rejects := self._read(tape, 1)):
+            _, item, _, detail = rejects[0]
+            raise BadRecordError(detail if item is None else f"item {item}: {detail}")
+        return self._batch
+
+    @property
+    def single(self) -> bool:
+        """Whether the last message was a record, and not a list of them."""
+        return self._reader.item < 0
+
+    def _gather(self, pieces: list[bytes], rejects: list[Reject]) -> Batch:
+        count = len(pieces)
+        pieces.append(PADDING)
+        rejects += self._read(b"".join(pieces), count)
+        return self._release(sorted(rejects, key=lambda reject: reject.index))
+
+    def _read(self, tape: bytes, count: int) -> list[Reject]:
+        rejects, resume = [], False
+        while problem := self._reader.read(tape, count, self._batch, resume):
+            resume = True
+            if problem == cells.NO_ROOM:
+                self._grow()
+            else:
+                rejects.append(self._explain(problem, tape))
+        return rejects
+
+    def _grow(self) -> None:
+        """Double the arrays that are nearly full."""
+        batch, state = self._batch, self._reader
+        record = state.cells.count
+        needs = {"records": batch.count, "terms": state.terms + record, "values": state.values + record}
+        needs["labels"] = state.outputs + limits.OUTPUTS
+        short = [name for name, need in needs.items() if need + 1 >= len(getattr(batch, name))]
+        if record == len(state.cells.cells) <= limits.FEATURES:
+            size = min(max(256, 2 * record), limits.FEATURES + 1)
+            state.cells.cells, state.cells.order = np.zeros(size, cells.CELL), np.zeros(size, np.int64)
+            state.cells.ordered = 0
+        elif not short:
+            short = ["text"]
+        for name in short:
+            old = getattr(batch, name)
+            setattr(batch, name, np.concatenate([old, np.zeros(max(4096, len(old)), old.dtype)]))
+        state.text.data = batch.text
+
+    def _release(self, rejects: list[Reject]) -> Batch:
+        scratch, state, batch = self._batch, self._reader, Batch.__new__(Batch)
+        used = {
+            "records": scratch.count,
+            "terms": state.terms,
+            "values": state.values,
+            "labels": state.outputs,
+        }
+        for name, size in {**used, "text": state.text.end}.items():
+            array = getattr(scratch, name)
+            setattr(batch, name, array[:size].view(np.uint8).copy().view(array.dtype))
+        batch.count, batch.rejects = scratch.count, rejects
+        return batch
+
+    def _explain(self, problem: int, tape: bytes) -> Reject:
+        state, settings = self._reader, self.settings
+        reason, template = PROBLEMS[problem]
+        value = state.value_at_fault(tape) if "{value}" in template or "{fields}" in template else None
+        detail = template.format(
+            field=_quote(
+                state.text.data[state.culprit : state.culprit_end].tobytes().decode(errors="replace")
+            ),
+            value=_quote(value),
+            fields=_quote(list(value) if isinstance(value, dict) else []),
+            target=_quote(settings.target or "y"),
+            id=_quote(settings.id),
+            labels=LABELS[settings.task],
+        )
+        return Reject(state.message, state.item - 1 if state.item > 0 else None, reason, detail)

@@ -1,0 +1,84 @@
+"""Which slot each feature of a record has. Records with the same names have the same layout."""
+
+import numpy as np
+
+from ..compiled.lanes import LANES
+from ..compiled.struct import Array, Borrowed, Struct, inline, method
+from .batch import NUMBER, PRESENCE, SHARED, Batch
+from .names import ABSENT, combine
+from .vocabulary import FULL, Vocabulary
+
+
+class Layout(Struct):
+    """The record's terms, then a presence indicator for each number that needs one, then what a map adds."""
+
+    vocabulary: Borrowed[Vocabulary]
+    centred: bool  # whether scaling can move a number to 0
+    learning: bool
+    slots: Array
+    size: int
+    numbers: int  # the first so many are scaled
+    terms: int
+    indicated: int  # the indicators end here
+    full: bool
+    lasting: bool  # every name has a slot of its own, so the next record can use this layout too
+
+    def __init__(self, vocabulary: Vocabulary, centred: bool) -> None:
+        self.vocabulary, self.centred, self.slots = vocabulary, centred, np.zeros(0, np.int64)
+
+    @inline
+    def append(self, key: int, kind: int) -> bool:
+        """Add a feature, and say whether its name is new and wants its text."""
+        vocabulary = self.vocabulary
+        known = vocabulary.names.count
+        slot = self.slots[self.size] = vocabulary.slot(key, kind, self.learning and not self.full)
+        self.size += 1
+        self.full |= slot == FULL
+        own = slot >= 0 and (
+            vocabulary.examples >= vocabulary.crowded_until or vocabulary.names.kinds[slot] != SHARED
+        )
+        self.lasting &= own
+        return own and slot == known
+
+    @method
+    def borrow_name(self, slot: int) -> None:
+        """Add another slot's text to the newest name."""
+        names = self.vocabulary.names
+        names.extend(names.text, names.bounds[slot], names.bounds[slot + 1])
+
+    @method
+    def arrange(self, batch: Batch, record: Array, learning: bool) -> None:
+        vocabulary = self.vocabulary
+        self.learning, self.size, self.full, self.lasting = learning, 0, False, True
+        numbers = 0
+        for term in batch.terms[record.term : record.term + record.size]:
+            numbers += term.kind == NUMBER
+            if self.append(term.key, term.kind):
+                vocabulary.names.extend(batch.text, term.begin, term.end)
+        # Centred, a number that is only ever 1 or absent would say nothing.
+        for slot in self.slots[1 : numbers if self.centred else 1]:
+            absent_before = slot >= 0 and vocabulary.seen[slot] < vocabulary.examples
+            if absent_before and self.append(combine(vocabulary.names.keys[slot], PRESENCE), PRESENCE):
+                self.borrow_name(slot)
+        self.numbers, self.terms, self.indicated = numbers, record.size, self.size
+
+    @inline
+    def gather(self, runs: Array, count: int, begin: int, end: int) -> int:
+        """Append the runs of these features to the `count` in `runs`, and return the new count."""
+        first = count
+        for offset in range(begin, end):
+            slot, run = self.slots[offset], runs[count - 1]
+            if slot == ABSENT:
+                continue
+            if (
+                count > first
+                and run.size < LANES
+                and run.slot + run.size == slot
+                and run.offset + run.size == offset
+            ):
+                run.size += 1
+            else:
+                run = runs[count]
+                run.slot, run.size, run.offset = slot, 1, offset
+                count += 1
+        return count

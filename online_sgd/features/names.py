@@ -1,0 +1,109 @@
+"""Names, numbered in the order that they came, and found by a stable 64-bit key."""
+
+import numpy as np
+
+from .. import limits
+from ..compiled.struct import Array, Saved, Struct, function, inline, method
+
+EMPTY = -3750763034362895579  # the key of no text: FNV-1a's offset basis
+ABSENT = -1
+LONGEST = 2 * limits.NAME_BYTES  # a longer name keeps its own key, and is shown cut short
+
+
+@function
+def absorb(key: int, byte: int) -> int:
+    """FNV-1a: the key of a name with one more byte."""
+    return (key ^ byte) * 1099511628211
+
+
+@function
+def scramble(key: int) -> int:
+    """Make every bit depend on the others."""
+    key = (key ^ ((key >> 32) & 0xFFFFFFFF)) * -7046029254386353131
+    return key ^ ((key >> 32) & 0xFFFFFFFF)
+
+
+@function
+def combine(left: int, right: int) -> int:
+    return scramble(scramble(left) ^ right)
+
+
+class Names(Struct):
+    count: Saved[int]
+    keys: Saved[Array]
+    kinds: Saved[Array]
+    bounds: Saved[Array]  # name i is text[bounds[i]:bounds[i + 1]]
+    text: Saved[Array]
+    table: Array  # open addressing, at most half full
+
+    def __init__(self, capacity: int) -> None:
+        self.keys, self.kinds, self.bounds = (
+            np.zeros(0, np.int64),
+            np.zeros(0, np.uint8),
+            np.zeros(1, np.int64),
+        )
+        self.text = np.zeros(0, np.uint8)
+        self.resize(np.arange(0), capacity, 4 * LONGEST)
+
+    def __getitem__(self, index: int) -> str:
+        return self.text[self.bounds[index] : self.bounds[index + 1]].tobytes().decode(errors="replace")
+
+    def resize(self, keep: Array, capacity: int, text_bytes: int) -> None:
+        """Keep only these names, which are in increasing order, and number them afresh."""
+        sizes = np.diff(self.bounds[: self.count + 1])
+        kept = np.zeros(self.count, bool)
+        kept[keep] = True
+        text = self.text[: self.bounds[self.count]][np.repeat(kept, sizes)]
+        spare = capacity - len(keep)
+        self.text = np.pad(text, (0, max(0, text_bytes - len(text))))
+        self.keys, self.kinds = np.pad(self.keys[keep], (0, spare)), np.pad(self.kinds[keep], (0, spare))
+        self.bounds = np.pad(np.cumsum(sizes[keep]), (1, spare))
+        self.count = len(keep)
+        self.reindex()
+
+    def reindex(self) -> None:
+        """Check the arrays, which may come from a file, and build the table from them."""
+        bounds = self.bounds[: self.count + 1]
+        fits = 0 <= self.count <= len(self.keys) == len(self.kinds) == len(self.bounds) - 1
+        if not fits or bounds[0] or bounds[-1] > len(self.text) or (np.diff(bounds) < 0).any():
+            raise ValueError("its names do not fit their arrays")
+        self.table = np.full(2 << len(self.keys).bit_length(), ABSENT, np.int32)
+        if self.count:
+            self._fill_table()
+
+    @method
+    def _fill_table(self) -> None:
+        for index in range(self.count):
+            self.table[self._place(self.keys[index])] = index
+
+    @inline
+    def _place(self, key: int) -> int:
+        last = len(self.table) - 1
+        place = scramble(key) & last
+        while self.table[place] != ABSENT and self.keys[self.table[place]] != key:
+            place = (place + 1) & last
+        return place
+
+    @inline
+    def find(self, key: int) -> int:
+        return int(self.table[self._place(key)])
+
+    @method
+    def add(self, key: int, kind: int) -> int:
+        """Number a new key, with a name to `extend`. ABSENT if it or the longest name might not fit."""
+        index = self.count
+        if index == len(self.keys) or self.bounds[index] + LONGEST > len(self.text):
+            return ABSENT
+        self.keys[index], self.kinds[index], self.bounds[index + 1] = key, kind, self.bounds[index]
+        self.table[self._place(key)] = index
+        self.count += 1
+        return index
+
+    @method
+    def extend(self, source: Array, begin: int, end: int) -> None:
+        """Add text to the newest name."""
+        at = self.bounds[self.count]
+        size = min(end - begin, LONGEST - (at - self.bounds[self.count - 1]))
+        for offset in range(size):
+            self.text[at + offset] = source[begin + offset]
+        self.bounds[self.count] = at + size
