@@ -1,0 +1,175 @@
+"""A model and its place in the log, as one safetensors file: plain arrays and JSON, under a checksum."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydantic
+import safetensors
+import safetensors.numpy
+
+from . import combinations, limits
+from .compiled.struct import Array, Struct
+from .errors import CheckpointError, DivergedError, SettingsError
+from .features.names import Names
+from .features.vocabulary import Move
+from .methods.teams import Team
+from .model import Model
+from .settings import Settings
+from .summary import state
+
+FORMAT = 1
+# What was learned would mean something else if one of these changed. Others can, if the state keeps its shape.
+FIXED = (
+    *("task", "positive", "optimizer", "average", "scale", "hidden", "conv", "kernel", "activation", "shape"),
+    *("fourier", "bandwidth", "race", "seed", "timezone"),
+)
+FREE_SHAPE = ("text", "ledger")  # the arrays whose size does not follow from the settings and the capacity
+
+Snapshot = tuple[dict[str, Any], dict[str, Array]]
+
+
+def _state(model: Model) -> dict[str, tuple[Struct, str]]:
+    return state({**model.learner.parts(), "metrics": model.learner.metrics, "fields": model.fields.learned})
+
+
+def _snapshot(model: Model) -> Snapshot:
+    learner, drift = model.learner, model.drift
+    values = {path: getattr(owner, name) for path, (owner, name) in _state(model).items()}
+    header = {
+        "format": FORMAT,
+        "settings": model.settings.model_dump(mode="json"),
+        "teams": learner.teams,
+        "outputs": learner.outputs,
+        "skipped": model.skipped,
+        "drifts": [drift.count, drift.found],
+        "scalars": {path: value for path, value in values.items() if not isinstance(value, np.ndarray)},
+    }
+    return header, {path: value for path, value in values.items() if isinstance(value, np.ndarray)}
+
+
+def _restore(header: dict[str, Any], arrays: dict[str, Array], settings: dict[str, Any]) -> Model:
+    """Build an empty model of the saved size, and give it only values of the shapes that it has."""
+    model, outputs = Model(**settings), header["outputs"]
+    learner, capacity = model.learner, len(arrays["encoder.vocabulary.names.keys"])
+    teams = [Team(tuple(runners), *rest) for runners, *rest in header["teams"]]
+    size = sum(array.nbytes for array in arrays.values())
+    if not 1 <= outputs <= max(limits.CLASSES, limits.OUTPUTS) or not 1 <= len(teams) <= 64:
+        raise ValueError("its number of outputs or of members is out of range")
+    if sum(team.build(model.settings).bytes(capacity, outputs) for team in teams) > 2 * size:
+        raise ValueError("its arrays are too small for its settings")
+    learner.encoder.resize(Move(np.arange(1), capacity))
+    learner.encoder.classes.resize(np.arange(0), len(arrays["encoder.classes.keys"]), 0)
+    learner.recruit(teams, outputs)
+    places, values = _state(model), {**header["scalars"], **arrays}
+    if places.keys() != values.keys():
+        raise ValueError(f"it differs from its settings in {sorted(places.keys() ^ values.keys())}")
+    for path, (owner, name) in places.items():
+        empty, value = np.asarray(getattr(owner, name)), np.asarray(values[path])
+        free = name in FREE_SHAPE and empty.ndim == value.ndim
+        if empty.dtype != value.dtype or (empty.shape != value.shape and not free):
+            raise ValueError(
+                f"{path} is {value.dtype}{list(value.shape)}, not {empty.dtype}{list(empty.shape)}"
+            )
+        if not value.ndim and value.dtype.kind == "i" and not 0 <= value < 2**62:
+            raise ValueError(f"{path} is out of range")
+        setattr(owner, name, values[path])
+    for owner, name in places.values():
+        if isinstance(owner, Names) and name == "count":
+            owner.reindex()
+    learner.check()
+    model.skipped, (model.drift.count, model.drift.found) = int(header["skipped"]), header["drifts"]
+    model.drift.skip_to(learner.metrics)
+    return model
+
+
+def _checksum(arrays: dict[str, Array]) -> Array:
+    checksum = hashlib.sha256()
+    for path, array in sorted(arrays.items()):
+        checksum.update(f"{path}{array.dtype}{array.shape}".encode())
+        checksum.update(array.reshape(-1).data)
+    return np.frombuffer(checksum.digest(), np.uint8)
+
+
+def dumps(model: Model, progress: dict[str, Any]) -> bytes:
+    """`progress` is any JSON, and comes back from `loads`."""
+    if all(member.diverged for member in model.learner.members):
+        raise DivergedError("a model that has diverged is not saved")
+    header, arrays = _snapshot(model)
+    arrays["header"] = np.frombuffer(json.dumps({**header, "progress": progress}).encode(), np.uint8)
+    return safetensors.numpy.save({**arrays, "checksum": _checksum(arrays)})
+
+
+def loads(data: bytes) -> tuple[Model, dict[str, Any]]:
+    try:
+        arrays = safetensors.numpy.load(data)
+        if arrays.pop("checksum").tobytes() != _checksum(arrays).tobytes():
+            raise ValueError("its checksum is wrong")
+        header = json.loads(arrays.pop("header").tobytes())
+        if header["format"] != FORMAT:
+            raise CheckpointError(
+                f"the checkpoint has format {header['format']}: it needs a later online-sgd"
+            )
+        return _restore(header, arrays, header["settings"]), header["progress"]
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+        raise CheckpointError(f"not a whole checkpoint: {error}") from None
+
+
+def refit(model: Model, given: dict[str, Any]) -> Model:
+    """The same learned state under changed settings. It shares the model's arrays."""
+    saved = model.settings.own()
+    fixed = {name: value for name, value in given.items() if name in FIXED}
+    changes = [
+        name
+        for name, value in fixed.items()
+        if (tuple(value) if isinstance(value, list) else value) != saved[name]
+    ]
+    if not changes:
+        try:
+            settings = Settings.model_validate(saved | given).own()
+        except pydantic.ValidationError as error:
+            causes = "; ".join(cause["msg"].removeprefix("Value error, ") for cause in error.errors())
+            raise SettingsError(f"with the checkpoint's settings: {causes}") from None
+        changes = [name for name in saved if settings[name] != saved[name]]
+        if not changes:
+            return model
+        try:
+            return _restore(*_snapshot(model), settings)
+        except ValueError:
+            changes = [
+                name for name in changes if len(changes) == 1 or not _fits(model, name, settings[name])
+            ] or changes
+    listed = ", ".join(
+        f"{combinations.flag(name)} {given.get(name)!r} (it has {saved[name]!r})" for name in changes
+    )
+    raise SettingsError(f"the checkpoint does not fit {listed}: leave those out, or use another state folder")
+
+
+def _fits(model: Model, name: str, value: Any) -> bool:
+    try:
+        _restore(*_snapshot(model), model.settings.own() | {name: value})
+    except ValueError:
+        return False
+    return True
+
+
+def write(path: str | Path, data: bytes) -> None:
+    """After a crash at any point, the path holds either what it held before, or all of the data."""
+    path = Path(path)
+    temporary = path.with_name(f".{path.name}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,60 @@
+"""Arrays, sparse matrices, data frames and lists as batches. Each row means what it would to `learn_one`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .features.batch import Batch
+from .features.decoder import Decoder
+
+ROWS = 4096
+
+
+def batches(decoder: Decoder, X: Any, **others: Any) -> Iterator[tuple[int, Batch]]:
+    """Each batch with the number of its first row. `others` are the columns "y" and "weight", or None."""
+    others = {name: _column(values) for name, values in others.items() if values is not None}
+    features = _features(X)
+    count = features.shape[0] if hasattr(features, "shape") else len(features)
+    for name, values in others.items():
+        if len(values) != count:
+            raise ValueError(f"X has {count} rows, but {name} has {len(values)}")
+    for first in range(0, count, ROWS):
+        part = slice(first, first + ROWS)
+        yield first, _decode(decoder, features[part], {name: values[part] for name, values in others.items()})
+
+
+def _column(values: Any) -> Any:
+    return np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
+
+
+def _features(X: Any) -> Any:
+    if hasattr(X, "tocsr"):
+        return X.tocsr()
+    if hasattr(X, "iloc"):  # pandas, whose index is no feature
+        return pa.table({str(name): pa.array(column, from_pandas=True) for name, column in X.items()})
+    if hasattr(X, "__arrow_c_stream__"):
+        return pa.table(X)
+    if isinstance(X, np.ndarray) and X.ndim < 2:
+        raise ValueError(f"X has the shape {X.shape}, and needs a row for each example")
+    return X
+
+
+def _decode(decoder: Decoder, X: Any, others: dict[str, Any]) -> Batch:
+    simple = all(values.ndim == 1 and values.dtype.kind in "biufU" for values in others.values())
+    if isinstance(X, pa.Table):
+        x = X.to_struct_array().combine_chunks()
+        if simple and X.num_columns:
+            return decoder.table(pa.record_batch({"x": x, **others}))
+        X = X.to_pylist()
+    elif hasattr(X, "indptr"):  # a row is a dict of its stored entries
+        X = X.tocoo().tocsr()  # sums any duplicates
+        names, values = X.indices.tolist(), X.data.tolist()
+        X = [
+            dict(zip(names[a:b], values[a:b], strict=True))
+            for a, b in zip(X.indptr, X.indptr[1:], strict=False)
+        ]
+    return decoder.objects(
+        [dict(zip(("x", *others), row, strict=True)) for row in zip(X, *others.values(), strict=True)]
+    )

@@ -1,0 +1,185 @@
+"""The learned state, and the loop that takes a batch through it: encode, score and update, mix, measure."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from . import limits
+from .compiled.struct import Struct
+from .errors import DivergedError
+from .features import encoder as needs
+from .features.batch import LEARN, NUMBER, Batch, Reject
+from .features.encoder import Encoder
+from .features.names import LONGEST
+from .features.rows import Rows
+from .features.vocabulary import FIRST_CAPACITY, TEXT_BYTES, Move
+from .methods.mixture import Mixture
+from .methods.teams import Team, plan
+from .metrics import METRICS
+from .settings import Settings
+
+NAME_BYTES = 8 + 1 + 8 + 16 + TEXT_BYTES  # a slot's key, kind, bound, share of the table, and text
+
+
+class Learner:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.outputs = settings, 1
+        self.encoder, self.metrics = Encoder(settings), METRICS[settings.task](settings)
+        self.encoder.resize(self._stay())
+        self.encoder.grid = math.prod(settings.shape) if settings.shape else 0
+        self.rows = Rows(1, 1, 1024)
+        self.recruit(plan(settings, 1, 1, 1), 1)
+
+    def parts(self) -> dict[str, Struct]:
+        """Everything learned, by name."""
+        members = {f"member{index}": member for index, member in enumerate(self.members)}
+        return {"encoder": self.encoder, **members, "mixture": self.mixture}
+
+    def run(self, batch: Batch, start: int, stop: int, allowed: int, rejects: list[Reject]) -> int:
+        """Take as many records through as `rows` holds, and return where to go on from."""
+        rows = self.rows
+        reached = self.encoder.encode(batch, start, stop, allowed, rows)
+        for member in self.members:
+            member.process(rows)
+        if not self.mixture.process(rows) and allowed & LEARN:
+            raise DivergedError(self._divergence())
+        if allowed & LEARN:
+            self.metrics.process(rows)
+        if reached == start < stop and (refusal := self._meet_need(batch, start)):
+            rejects.append(batch.reject(start, *refusal))
+            return start + 1
+        return reached
+
+    def _meet_need(self, batch: Batch, row: int) -> tuple[str, str] | None:
+        """Do what the encoder needs before this record, or give the reason why it is refused."""
+        encoder, record = self.encoder, batch.records[row]
+        match encoder.need:
+            case needs.MORE_VALUES:
+                self._allot(2 * len(self.rows.values))
+            case needs.MORE_SLOTS:
+                self._make_room(self.outputs, True)
+            case needs.FIRST_EXAMPLE:
+                outputs = int(record["outputs"])
+                self.recruit(
+                    plan(self.settings, encoder.layout.size, encoder.layout.numbers, outputs), outputs
+                )
+                for index, member in enumerate(self.members):
+                    member.initialise(
+                        encoder.vocabulary.names.count, np.random.default_rng([self.settings.seed, index])
+                    )
+                encoder.born = True
+            case needs.NEW_CLASS if encoder.classes.count < limits.CLASSES:
+                classes, name = encoder.classes, record["category"]
+                count = classes.count
+                classes.resize(np.arange(count), count + 1, int(classes.bounds[count]) + LONGEST)
+                classes.add(int(name["key"]), int(name["kind"]))
+                classes.extend(batch.text, int(name["begin"]), int(name["end"]))
+                self._make_room(count + 1, False)
+            case needs.NEW_CLASS:
+                return "too_many_classes", f"its class would be one more than the limit of {limits.CLASSES}"
+            case needs.WRONG_OUTPUTS:
+                return (
+                    "bad_label",
+                    f"the label has {record['outputs']} numbers, and the model has {self.outputs}",
+                )
+            case needs.TOO_WIDE:
+                return "too_large", f"the record's feature map has over {2 * limits.FEATURES} features"
+            case needs.OFF_THE_GRID if encoder.born or not self._lay_grid(batch, row):
+                return (
+                    "bad_feature",
+                    f"--shape wants the same {encoder.grid} numbers each time, and no other features",
+                )
+        return None
+
+    def _lay_grid(self, batch: Batch, row: int) -> bool:
+        """Number the inputs of --shape by their names, in natural order: p2 comes before p10."""
+        terms = batch.terms[batch.records[row]["term"] :][1 : batch.records[row]["size"]]
+        if len(terms) != self.encoder.grid or (terms["kind"] != NUMBER).any():
+            return False
+        texts = [batch.text[term["begin"] : term["end"]].tobytes() for term in terms]
+        padded = [re.sub(rb"\d+", lambda digits: digits[0].zfill(12), text) for text in texts]
+        self._move(Move(np.arange(1), max(FIRST_CAPACITY, len(terms) + 1)), self.outputs)
+        names = self.encoder.vocabulary.names
+        names.resize(np.arange(1), len(names.keys), sum(map(len, texts)) + LONGEST)
+        for term in terms[sorted(range(len(terms)), key=padded.__getitem__)]:
+            names.add(int(term["key"]), NUMBER)
+            names.extend(batch.text, int(term["begin"]), int(term["end"]))
+        return True
+
+    def recruit(self, teams: Sequence[Team], outputs: int) -> None:
+        """Start these members from nothing."""
+        self.teams, self.members = list(teams), [team.build(self.settings) for team in teams]
+        self.mixture = Mixture(self.settings, sum(member.size for member in self.members))
+        for member in self.members:
+            member.resize(Move(np.arange(0), self.encoder.vocabulary.capacity), outputs)
+        self._regroup([True] * len(teams), outputs)
+
+    def _stay(self) -> Move:
+        return Move(np.arange(self.encoder.vocabulary.names.count), self.encoder.vocabulary.capacity)
+
+    def _make_room(self, outputs: int, growing: bool) -> None:
+        """For more names, or more classes. What is shed or dropped depends only on the data so far."""
+        vocabulary, budget = self.encoder.vocabulary, self.settings.memory_mb << 20
+        wanted = vocabulary.capacity * (2 if growing and vocabulary.short else 1)
+        costs = [member.bytes(1, outputs) - member.bytes(0, outputs) for member in self.members]
+        stays = [
+            index == 0 or (outputs <= team.outputs and cost * wanted <= team.share * budget)
+            for index, (team, cost) in enumerate(zip(self.teams, costs, strict=True))
+        ]
+        shared = NAME_BYTES + self.encoder.bytes_per_slot()
+        # However small the budget, the vocabulary holds the record at hand.
+        limit = max(
+            budget // (shared + int(np.dot(costs, stays))), FIRST_CAPACITY, 2 * self.encoder.layout.size
+        )
+        self._regroup(stays, self.outputs)
+        self._move(
+            vocabulary.plan(limit) if growing or limit < vocabulary.capacity else self._stay(), outputs
+        )
+
+    def _move(self, move: Move, outputs: int) -> None:
+        self.encoder.resize(move)
+        for member in self.members:
+            member.resize(move, outputs)
+        self._regroup([True] * len(self.members), outputs)
+
+    def _regroup(self, stays: list[bool], outputs: int) -> None:
+        self.mixture.resize(
+            np.flatnonzero(np.repeat(stays, [member.size for member in self.members])), outputs
+        )
+        self.teams = [team for team, stay in zip(self.teams, stays, strict=True) if stay]
+        self.members = [member for member, stay in zip(self.members, stays, strict=True) if stay]
+        column = 0
+        for member in self.members:
+            member.column, column = column, column + member.size * outputs
+        self.encoder.label_scaler.rearrange(lambda old: np.pad(old, (0, outputs - len(old))))
+        self.metrics.resize(outputs)
+        self.outputs = outputs
+        self._allot(len(self.rows.values))
+
+    def _allot(self, values: int) -> None:
+        self.rows = Rows(self.outputs, len(self.mixture.weights), values)
+        self.encoder.layout.slots = np.zeros(values, np.int64)
+        self.encoder.map.reserve(values)
+
+    def check(self) -> None:
+        """Raise ValueError unless a state from a file is one that compiled code can safely go on from."""
+        encoder = self.encoder
+        expected = self.outputs if encoder.multiclass and encoder.born else 0
+        if encoder.classes.count != expected or not encoder.vocabulary.names.count:
+            raise ValueError("its classes or names do not fit its weights")
+
+    def runners(self) -> Iterator[str]:
+        """The name of each member."""
+        for team in self.teams:
+            for runner in team.runners:
+                yield runner.removeprefix("optimizer=") + (
+                    " full" if team.block > 1 and "newton" in runner else ""
+                )
+
+    def _divergence(self) -> str:
+        settings = self.settings
+        advice = f"lower --step {settings.step:g}" if settings.step else "lower the step"
+        scale = ", or scale the features with --scale robust" if settings.scale != "robust" else ""
+        return f"training diverged by example {self.encoder.vocabulary.examples}: {advice}{scale}"

@@ -1,0 +1,268 @@
+"""The model, as Python programs and the service use it."""
+
+import copy
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from . import summary
+from .compiled.struct import Array
+from .drift import Drift
+from .errors import BadRecordError
+from .features import messages
+from .features.batch import LEARN, SCORE, Batch, Reject
+from .features.decoder import Decoder
+from .features.fields import Fields
+from .learner import Learner
+from .metrics import BASELINE, LOSS
+from .settings import Settings
+from .summary import Vitals
+
+Reply = dict[str, Any]
+encode_json = msgspec.json.Encoder().encode
+
+
+def _raise_first(rejects: list[Reject], first: int) -> None:
+    if rejects:
+        raise BadRecordError(f"row {first + rejects[0].index}: {rejects[0].detail}")
+
+
+class Model:
+    """Learns one example at a time. Takes the fields of `Settings` as keywords. Not thread-safe."""
+
+    def __init__(self, task: str, **settings: Any) -> None:
+        self.settings = Settings.model_validate({"task": task, **settings})
+        self.learner, self.fields, self.drift = Learner(self.settings), Fields(), Drift()
+        self.skipped = 0
+        self._classes: dict[str, Any] = {}
+
+    @property
+    def examples(self) -> int:
+        return self.learner.encoder.vocabulary.examples
+
+    @property
+    def classes(self) -> dict[str, Any]:
+        """The name and value of each class of a multiclass model, in the order of its probabilities."""
+        if len(self._classes) != self.learner.encoder.classes.count:
+            self._classes = summary.classes(self.learner)
+        return self._classes
+
+    # One example at a time.
+
+    def learn_one(self, x: Any, y: Any, weight: float = 1.0) -> None:
+        """x is a dict or a list. A bad example raises BadRecordError, and changes nothing."""
+        batch = self._examples.one({"x": x, "y": y} if weight == 1 else {"x": x, "y": y, "weight": weight})
+        if rejects := self.learn(batch):
+            raise BadRecordError(rejects[0].detail)
+
+    def predict_one(self, x: Any) -> Any:
+        """A number (or a list, for several outputs), 1 or 0, or a class (None before the first)."""
+        return self._prediction(self._serve_one(self._questions.one({"x": x})))
+
+    def predict_proba_one(self, x: Any) -> dict[Any, float]:
+        served = self._serve_one(self._questions.one({"x": x}))
+        if self._task("predict_proba_one") == "binary":
+            return {0: 1 - served[0], 1: served[0]}
+        return dict(zip(self.classes.values(), served, strict=False))
+
+    # Arrays and data frames.
+
+    def learn_many(self, X: Any, y: Any, weights: Any = None) -> None:
+        """`learn_one` for each row of an array, a sparse matrix, a data frame or a list, up to a bad one."""
+        from . import frames
+
+        for first, batch in frames.batches(self._examples, X, y=y, weight=weights):
+            start, bad = 0, batch.rejects[:1]
+            stop = int(np.searchsorted(batch.messages, bad[0].index)) if bad else batch.count
+            self.fields.learned.observe(batch, 0, stop)
+            refused: list[Reject] = []
+            while start < stop and not refused:
+                start = self.learner.run(batch, start, stop, SCORE | LEARN, refused)
+            _raise_first(refused or bad, first)
+
+    def predict_many(self, X: Any) -> Array:
+        served = self._serve_many(X)
+        if self.settings.task == "regression":
+            return served if served.shape[1] > 1 else served[:, 0]
+        if self.settings.task == "binary":
+            return (served[:, 0] > self.settings.threshold).astype(int)
+        classes = [*self.classes.values()] or [None]
+        return np.array(classes, None if len(set(map(type, classes))) == 1 else object)[served.argmax(1)]
+
+    def predict_proba_many(self, X: Any) -> Array:
+        """A column for 0 and one for 1, or one for each of `classes`."""
+        served = self._serve_many(X)
+        binary = self._task("predict_proba_many") == "binary"
+        return np.hstack([1 - served, served]) if binary else served[:, : len(self.classes)]
+
+    def _serve_many(self, X: Any) -> Array:
+        from . import frames
+
+        parts = [np.empty((0, self.learner.outputs))]
+        for first, batch in frames.batches(self._questions, X):
+            _raise_first(batch.rejects, first)
+            parts.append(self.serve(batch))
+        return np.concatenate(parts)
+
+    # Decoded batches, for the service.
+
+    def learn(self, batch: Batch, start: int = 0, stop: int | None = None) -> list[Reject]:
+        """Score and then learn batch[start:stop], and return what the model refused. Can raise DivergedError."""
+        stop = batch.count if stop is None else min(stop, batch.count)
+        self.fields.learned.observe(batch, start, stop)
+        rejects: list[Reject] = []
+        while start < stop:
+            start = self.learner.run(batch, start, stop, SCORE | LEARN, rejects)
+        return rejects
+
+    def serve(self, batch: Batch) -> Array:
+        """For each record, the probabilities (of 1, or of each class) or the predictions."""
+        learner, rejects, start = self.learner, list[Reject](), 0
+        self.fields.asked.observe(batch, 0, batch.count)
+        served = np.empty((batch.count, learner.outputs))
+        while start < batch.count:
+            reached = learner.run(batch, start, batch.count, SCORE, rejects)
+            if rejects:
+                raise BadRecordError(rejects[0].detail)
+            served[start:reached], start = learner.rows.served[: reached - start], reached
+        return served
+
+    def _serve_one(self, batch: Batch) -> list[float]:
+        if self.learner.run(batch, 0, 1, SCORE, rejects := list[Reject]()) and not rejects:
+            self.fields.asked.observe(batch, 0, 1)
+            return self.learner.rows.served[0].tolist()  # type: ignore[no-any-return]
+        return self.serve(batch)[0].tolist()  # type: ignore[no-any-return]
+
+    def predict(self, batch: Batch) -> list[Reply]:
+        """The HTTP reply for each record."""
+        return [self._reply(served) for served in self.serve(batch).tolist()]
+
+    def answer(self, body: bytes) -> bytes:
+        """The JSON reply to a JSON record, or to a list of them."""
+        batch = self._requests.one(body, messages.pack_json)
+        if batch.count == 1 and self._requests.single:
+            return encode_json(self._reply(self._serve_one(batch)))
+        return encode_json(self.predict(batch))
+
+    def _prediction(self, served: list[float]) -> Any:
+        task = self.settings.task
+        if task == "binary":
+            return int(served[0] > self.settings.threshold)
+        if task == "regression":
+            return served if len(served) > 1 else served[0]
+        return [*self.classes.values(), None][served.index(max(served))]
+
+    def _reply(self, served: list[float]) -> Reply:
+        task, reply = self.settings.task, {"prediction": self._prediction(served)}
+        if task == "binary":
+            reply["probabilities"] = {"0": 1 - served[0], "1": served[0]}
+        elif task == "multiclass":
+            reply["probabilities"] = dict(zip(self.classes, served, strict=False))
+        elif (radii := self.learner.metrics.radii.tolist())[0]:  # type: ignore[attr-defined]
+            intervals = [
+                [centre - radius, centre + radius] for centre, radius in zip(served, radii, strict=True)
+            ]
+            reply["interval"] = intervals if len(served) > 1 else intervals[0]
+        reply["examples"] = self.examples
+        return reply
+
+    def _task(self, caller: str) -> str:
+        if self.settings.task == "regression":
+            raise TypeError(f"{caller} is for the binary and multiclass tasks")
+        return self.settings.task
+
+    @cached_property
+    def _requests(self) -> Decoder:
+        return Decoder(self.settings, labelled=False)
+
+    @cached_property
+    def _examples(self) -> Decoder:
+        return Decoder(self.settings.for_python())
+
+    @cached_property
+    def _questions(self) -> Decoder:
+        return Decoder(self.settings.for_python(), labelled=False)
+
+    # What it has learned.
+
+    def summary(self) -> dict[str, Any]:
+        learner, vitals = self.learner, self.vitals()
+        weights, described = summary.weights(learner)
+        losses = learner.mixture.recent_losses() or [vitals.recent["loss"]]
+        return {
+            "task": self.settings.task,
+            "examples": self.examples,
+            "skipped": self.skipped,
+            "digest": summary.digest(learner),
+            "metrics": learner.metrics.overall(),
+            "recent": vitals.recent,
+            "weights": weights,
+            "weights_of": described,
+            "members": [
+                {"name": name, "weight": weight, "loss": loss}
+                for (name, weight), loss in zip(vitals.members.items(), losses, strict=True)
+            ],
+            "fields": self.fields.describe(),
+            "drifts": self.drift.found,
+            "settings": self.settings.model_dump(mode="json"),
+        }
+
+    def vitals(self) -> Vitals:
+        learner, vocabulary = self.learner, self.learner.encoder.vocabulary
+        self.drift.watch(learner.metrics)
+        return Vitals(
+            examples=self.examples,
+            features=vocabulary.names.count - 1,
+            shared_features=vocabulary.shared,
+            step_size=learner.members[0].step_size(),
+            loss_total=float(learner.metrics.totals[LOSS]),
+            baseline_loss_total=float(learner.metrics.totals[BASELINE]),
+            drifts=self.drift.count,
+            recent=learner.metrics.recent(),
+            members=dict(zip(learner.runners(), learner.mixture.weights.tolist(), strict=True)),
+            mismatch=self.fields.mismatch(),
+        )
+
+    def warnings(self) -> list[str]:
+        """What looks wrong with the data now. Each line stays the same while its cause lasts."""
+        self.drift.watch(self.learner.metrics)
+        drifts = [f"drift: the loss had risen by example {example}" for example in self.drift.found[-1:]]
+        return [*self.fields.warnings(self.settings.categorical), *drifts]
+
+    # Its life.
+
+    def warm(self) -> None:
+        """Compile, or load from the cache, all that learning and predicting will call."""
+        twin = Model(**self.settings.own())
+        for record in ({"x": {"a": 1}, "y": 1}, 0):
+            twin.learn(twin._examples.objects([record]))
+        twin.learner.recruit(self.learner.teams, 1)
+        twin.learner.run(twin._examples.objects([]), 0, 0, SCORE | LEARN, [])
+        twin.learner.encoder.vocabulary.names.extend(np.zeros(0, np.uint8), 0, 0)
+        twin.summary()
+
+    def copy(self) -> Self:
+        return copy.deepcopy(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not isinstance(value, Decoder)}
+
+    def reconfigure(self, **given: Any) -> None:
+        """Apply the settings that fit what is learned, or raise SettingsError and name the others."""
+        from . import checkpoint
+
+        self.__dict__ = vars(checkpoint.refit(self, given))
+
+    def save(self, path: str | Path) -> None:
+        from . import checkpoint
+
+        checkpoint.write(path, checkpoint.dumps(self, {}))
+
+    @staticmethod
+    def load(path: str | Path) -> "Model":
+        from . import checkpoint
+
+        return checkpoint.loads(Path(path).read_bytes())[0]

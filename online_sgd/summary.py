@@ -1,0 +1,103 @@
+"""What a model says about itself."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .compiled.struct import Array, Struct
+from .features.batch import CATEGORY, NUMBER
+from .learner import Learner
+
+LARGEST = 100  # weights in a summary, for each output
+
+
+@dataclass(frozen=True)
+class Vitals:
+    """What monitoring shows. The totals are since the model's first example."""
+
+    examples: int
+    features: int
+    shared_features: int
+    step_size: float
+    loss_total: float
+    baseline_loss_total: float
+    drifts: int
+    recent: dict[str, float]
+    members: dict[str, float]
+    mismatch: dict[tuple[str, str], float]
+
+
+def state(parts: dict[str, Struct]) -> dict[str, tuple[Struct, str]]:
+    """The owner and the name of each field that a checkpoint holds, by path."""
+    return {
+        path: (owner, name)
+        for prefix, part in parts.items()
+        for path, owner, name in part.walk("saved", f"{prefix}.")
+    }
+
+
+def digest(learner: Learner) -> str:
+    digest = hashlib.sha256()
+    for path, (owner, name) in state(learner.parts()).items():
+        digest.update(path.encode())
+        digest.update(np.ascontiguousarray(getattr(owner, name)).data)
+    return digest.hexdigest()
+
+
+def classes(learner: Learner) -> dict[str, Any]:
+    """Each class's name, and its value as it first came: a string, a number or a boolean."""
+    import json
+
+    names = learner.encoder.classes
+    return {
+        names[k]: names[k] if names.kinds[k] == CATEGORY else json.loads(names[k]) for k in range(names.count)
+    }
+
+
+def scaled_weights(learner: Learner) -> tuple[Array, float]:
+    """The linear members' weights by slot and output, averaged by their share, and that share in all."""
+    slots, first = learner.encoder.vocabulary.names.count, 0
+    weights, mass = np.zeros((slots, learner.outputs)), 0.0
+    for member in learner.members:
+        shares, first = learner.mixture.weights[first : first + member.size], first + member.size
+        if (coefficients := member.coefficients(slots)) is not None and not member.diverged:
+            weights += np.einsum("m,msk->sk", shares, coefficients)
+            mass += float(shares.sum())
+    return weights / (mass or 1), mass
+
+
+def weights(learner: Learner, largest: int | None = LARGEST) -> tuple[dict[str, Any], str]:
+    """The weights that matter most, in the features' own units, and a line that says what they describe."""
+    encoder, (scaled, share) = learner.encoder, scaled_weights(learner)
+    if not share or not encoder.born:
+        return {}, "a network has no weight for each feature" if encoder.born else "nothing is learned yet"
+    centres, spreads = encoder.scaler.frames(len(scaled))
+    numbers = encoder.vocabulary.names.kinds[: len(scaled)] == NUMBER
+    numbers[0] = False
+    own = (
+        scaled
+        * np.where(numbers, np.divide(1, spreads, np.zeros_like(spreads), where=spreads > 0), 1)[:, None]
+    )
+    own[0] -= (centres * numbers) @ own
+    centres, spreads = encoder.label_scaler.frames(learner.outputs)
+    own *= spreads
+    own[0] += centres
+    outputs = {}
+    for k, output in enumerate(classes(learner) or range(learner.outputs)):
+        size = np.abs(scaled[:, k])
+        top = (
+            np.argpartition(-size, largest)[:largest]
+            if largest and len(size) > largest
+            else np.arange(len(size))
+        )
+        slots = sorted({0, *top.tolist()}, key=lambda slot: (slot == 0, -size[slot]))
+        outputs[str(output)] = {encoder.vocabulary.name(slot): float(own[slot, k]) for slot in slots}
+    many = len(learner.mixture.weights) > 1
+    of = (
+        f"the mean of the linear members, which carry {share:.0%} of the mixture"
+        if many
+        else "the served model"
+    )
+    return outputs if encoder.multiclass or learner.outputs > 1 else outputs["0"], of
