@@ -22,11 +22,11 @@ for _word in (*MISSING[1:], *TRUTHS):
 _SPECIAL[np.ix_(list(b"iI"), list(b"fFyY"))] = _SPECIAL[np.ix_(list(b"nN"), list(b"nN)"))] = True
 
 
-def split(column: pa.Array, categorical: bool, options: FileSettings) -> list[pa.Array]:
+def split(column: pa.Array, verbatim: bool, options: FileSettings) -> list[pa.Array]:
     """A column of text as its numbers, truth values and other text, each null where another is not."""
     plain = not options.date_format and _is_plain(column)
     text = column if plain else pc.utf8_trim_whitespace(column)
-    if plain or categorical:
+    if plain or verbatim:
         return [_without(text, pc.equal(text, ""))]
     text = _without(text, pc.is_in(text, pa.array(MISSING)))
     if options.date_format:

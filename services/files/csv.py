@@ -64,6 +64,7 @@ class Csv(Text):
                 self._check_text(first._replace(data=row[0]))
                 self._header = Header(self.name, row[0], first, self._options, self._roles)
                 self._separate_by(self._header.delimiter)
+                self._textual.update(filter(self._roles.keeps_text, self._header.named))
                 for block in self.after(start, itertools.chain([tail(first, row.end() + 1)], blocks)):
                     yield partial(self._read, block)
 
@@ -74,7 +75,7 @@ class Csv(Text):
         for name, column in zip(table.column_names, table.columns, strict=True):
             kinds = [column.combine_chunks()]
             if column.type == pa.string():
-                kinds = cells.split(kinds[0], name in self._roles.categorical, self._options)
+                kinds = cells.split(kinds[0], self._roles.keeps_text(name), self._options)
                 if any(kind.type != pa.float64() for kind in kinds):
                     self._textual.add(name)
             names += [name] * len(kinds)
@@ -116,7 +117,7 @@ class Csv(Text):
             )
 
         try:
-            return parse({*self._textual, *self._roles.categorical}), ragged
+            return parse(self._textual.copy()), ragged
         except pa.ArrowInvalid:
             return parse(set(header.named)), ragged
 

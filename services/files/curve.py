@@ -10,9 +10,8 @@ import numpy as np
 from online_sgd.errors import SettingsError
 
 if TYPE_CHECKING:
-    from online_sgd.features.batch import Batch, Reject
-
     from online_sgd import Model
+    from online_sgd.features.batch import Batch, Reject
 
 WINDOWS = 100
 SMALLEST_WINDOW = 20

@@ -52,13 +52,15 @@ class Doubts:
     def __init__(self, name: str, roles: Roles) -> None:
         self._name = name
         self._roles = roles
-        self._settled: set[str] = set(roles.categorical)
+        self._settled: set[str] = set()
 
     def check(self, piece: Piece) -> None:
         """Judge each column by most of its first text cells, so that one odd comment stops nothing."""
         records: pa.RecordBatch = piece.content
         for name, column in zip(records.column_names, records.columns, strict=True):
             if column.type != pa.string() or name in self._settled or not self._roles.uses(name):
+                continue
+            if self._roles.keeps_text(name):
                 continue
             rows = pc.indices_nonzero(column.is_valid())[:SAMPLE]
             sample = dict(zip(rows.to_pylist(), column.take(rows).to_pylist(), strict=True))

@@ -19,7 +19,6 @@ from .settings import FileSettings
 
 if TYPE_CHECKING:
     from online_sgd.features.batch import Batch, Reject
-
     from online_sgd.settings import Settings
 
 

@@ -14,11 +14,16 @@ class Roles(NamedTuple):
     features: Sequence[str] = ()
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    text: Sequence[str] = ()
+    id: str | None = None
     labelled: bool = True
 
     @classmethod
     def of(cls, settings: dict[str, Any], labelled: bool = True) -> Self:
         return cls(**{name: settings[name] for name in cls._fields if name in settings}, labelled=labelled)
+
+    def keeps_text(self, column: str) -> bool:
+        return column == self.id or _covers([*self.categorical, *self.text], column)
 
     def uses(self, column: str) -> bool:
         if column == self.target:
