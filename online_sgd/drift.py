@@ -19,6 +19,8 @@ class Drift:
     def watch(self, metrics: Metrics) -> None:
         """Catch up with the blocks of examples since the last call."""
         complete = metrics.examples // BLOCK
+        if complete < self.blocks + 20 and self.detector is None:  # River is slow to import
+            return
         for block in range(max(self.blocks, complete - BLOCKS + 1), complete):
             if self.detector is None:
                 from river.drift import ADWIN

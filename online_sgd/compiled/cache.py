@@ -15,25 +15,34 @@ import platformdirs
 
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
+LAYERS = ("limits", "compiled", "features", "metrics", "methods", "solvers")  # each calls only earlier ones
+
 _compiling = threading.Lock()
 
 
 @functools.cache
-def _folder() -> Path:
-    # Numba misses edits to a callee in another file, so the folder is named after all the sources.
-    sources = sorted(Path(__file__).parent.parent.glob("[!_]*.py"))
-    for package in ("compiled", "features", "methods", "solvers"):
-        sources += sorted(Path(__file__).parent.parent.glob(f"{package}/*.py"))
-    kernels = (text for path in sources if b"compiled" in (text := path.read_bytes()))
+def _folder(package: str) -> Path:
+    """Numba misses edits to a callee in another file, so the folder is named after all that could be one."""
+    library = Path(__file__).parent.parent
+    layers = LAYERS[: LAYERS.index(package) + 1] if package in LAYERS else LAYERS
+    paths = (
+        path
+        for layer in layers
+        for path in sorted([*library.glob(f"{layer}.py"), *library.glob(f"{layer}/*.py")])
+    )
+    sources = b"".join(path.read_bytes() for path in paths)
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("online-sgd")
-    return Path(root) / hashlib.sha256(b"".join(kernels)).hexdigest()[:16]
+    return Path(root) / hashlib.sha256(sources).hexdigest()[:16]
 
 
 @functools.cache
 def entry_point(function: Callable[..., Any], signature: tuple[Any, ...]) -> Callable[..., Any]:
     """The function, compiled for these argument types. It does not check them when called."""
     # A folder for each signature: processes that share one index file can swap each other's entries.
-    folder = _folder() / hashlib.sha256(f"{function.__qualname__}{signature}".encode()).hexdigest()[:16]
+    package = function.__module__.removeprefix("online_sgd.").partition(".")[0]
+    folder = (
+        _folder(package) / hashlib.sha256(f"{function.__qualname__}{signature}".encode()).hexdigest()[:16]
+    )
     dispatcher = numba.njit(**OPTIONS)(function)
     with _compiling:
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
