@@ -69,10 +69,12 @@ groups:
           summary: "{{ $labels.model }} skips more than 5% of its records."
 
       # An optional field is missing on both sides, so only the difference tells of a fault.
+      # The share stays as the last requests left it, so it counts only while more are coming.
       - alert: OnlineSgdFeatureMismatch
         expr: |
           max by (model, kind) (online_sgd_mismatch_ratio{side="predict"})
           - max by (model, kind) (online_sgd_mismatch_ratio{side="learn"}) > 0.1
+          and on (model) rate(online_sgd_predict_seconds_count[5m]) > 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -7,7 +7,7 @@ const MOST_BARS = 100;
 export const $ = (id) => document.getElementById(id);
 const whole = (value) => value?.toLocaleString("en") ?? "–";
 const percent = (share) => (Number.isFinite(share) ? `${(100 * share).toFixed(1)}%` : "–");
-const largestFirst = (a, b) => Math.abs(b[1]) - Math.abs(a[1]);
+const largestFirst = (a, b) => b[1] - a[1];
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -30,7 +30,7 @@ function bars(id, rows, format, full = 1) {
   const items = rows.slice(0, MOST_BARS).map(([name, value, note = ""]) => {
     const bar = element("div", { className: value < 0 ? "bar negative" : "bar" });
     bar.style.setProperty("--size", percent(Math.abs(value) / full || 0));
-    const label = element("span", { title: name }, name, element("small", {}, note));
+    const label = element("span", { title: `${name} ${note}` }, name, element("small", {}, note));
     return element("li", {}, label, bar, element("span", {}, format(value)));
   });
   fill(id, items);
@@ -72,22 +72,26 @@ export function showSamples(samples, model) {
       ? { "quality-name": "Mean absolute error", quality: number(mae), "quality-more": `RMSE ${number(mse ** 0.5)}` }
       : { "quality-name": "Accuracy", quality: percent(accuracy), "quality-more": area ? `ROC AUC ${number(area)}` : "" }),
   });
-  bars("members", now.members.toSorted(largestFirst), percent);
+  // A member's name is its optimizer, then its settings.
+  const member = ([name, share]) => [name.split(" ")[0], share, name.split(" ").slice(1).join(" ")];
+  bars("members", now.members.map(member), percent);
   draw($("loss-chart"), samples, { baseline: "baseline", loss: "model" }, (sample) => sample.drifted);
   draw($("rate-chart"), samples, { rate: "model" });
   draw($("lag-chart"), samples, { lag: "model" });
 }
 
-/** With several classes or outputs, weights are nested one level deeper. */
-const flatten = (weights) =>
-  Object.entries(weights).flatMap(([name, value]) =>
-    typeof value === "number" ? [[name, value]] : Object.entries(value).map(([key, weight]) => [key, weight, name]),
-  );
+/** Rows in the model's order of importance. Several classes or outputs, each with its weights, take turns. */
+function ranked(weights) {
+  const outputs = Object.values(weights).every(Number.isFinite) ? { "": weights } : weights;
+  return Object.entries(outputs)
+    .flatMap(([output, named]) => Object.entries(named).map(([name, weight], rank) => [name, weight, output, rank]))
+    .sort((a, b) => a[3] - b[3]);
+}
 
 export function showModel(model) {
-  const weights = flatten(model.weights).sort(largestFirst);
+  const weights = ranked(model.weights);
   const fields = Object.entries(model.fields).map(([name, { coverage, kind }]) => [name, coverage, kind]);
-  bars("weights", weights, number, Math.abs(weights[0]?.[1]));
+  bars("weights", weights, number, Math.max(...weights.slice(0, MOST_BARS).map(([, weight]) => Math.abs(weight))));
   bars("fields", fields, percent);
   write({ "weights-of": model.weights_of });
   fill("problems", [
@@ -102,10 +106,9 @@ export function showModel(model) {
 
 /** A record in the model's own fields, with a known value for each category where a weight names one. */
 function example(model, weights) {
-  const value = (name, kind) => {
-    if (kind === "number") return 1;
-    return weights.find(([feature]) => feature.startsWith(`${name}=`))?.[0].slice(name.length + 1) ?? null;
-  };
+  const features = weights.map(([feature]) => feature).sort();
+  const category = (name) => features.find((feature) => feature.startsWith(`${name}=`))?.slice(name.length + 1);
+  const value = (name, kind) => ({ number: 0, boolean: true })[kind] ?? category(name) ?? null;
   const fields = Object.entries(model.fields).slice(0, 20);
   const x = Object.fromEntries(fields.map(([name, { kind }]) => [name, value(name, kind)]));
   return JSON.stringify(model.settings.target ? x : { x }, null, 1).replace(/\n */g, " ");

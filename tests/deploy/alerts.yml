@@ -128,6 +128,11 @@ tests:
       - {series: 'online_sgd_mismatch_ratio{model="bad", side="predict", kind="missing"}', values: 0.3x20}
       - {series: 'online_sgd_mismatch_ratio{model="optional", side="learn", kind="missing"}', values: 0.3x20}
       - {series: 'online_sgd_mismatch_ratio{model="optional", side="predict", kind="missing"}', values: 0.35x20}
+      - {series: 'online_sgd_mismatch_ratio{model="tried-once", side="learn", kind="missing"}', values: 0x20}
+      - {series: 'online_sgd_mismatch_ratio{model="tried-once", side="predict", kind="missing"}', values: 0 1x20}
+      - {series: 'online_sgd_predict_seconds_count{model="bad"}', values: 0+60x20}
+      - {series: 'online_sgd_predict_seconds_count{model="optional"}', values: 0+60x20}
+      - {series: 'online_sgd_predict_seconds_count{model="tried-once"}', values: 0 1x20}
     alert_rule_test:
       - alertname: OnlineSgdFeatureMismatch
         eval_time: 20m
