@@ -1,5 +1,6 @@
 """The `online-sgd` command. Exit status: 0 done, 1 failed, 2 wrong usage."""
 
+import gc
 import os
 import signal
 import sys
@@ -14,6 +15,8 @@ from . import flags, logs
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Importing and decoding make many objects and few cycles, so frequent collections only cost time.
+    gc.set_threshold(50_000)
     log = logs.configure("text")
     try:
         command, options = flags.parse(sys.argv[1:] if arguments is None else arguments, os.environ)

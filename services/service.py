@@ -7,10 +7,10 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-
-from online_sgd.features.decoder import Decoder
+from importlib import import_module
 
 from online_sgd.errors import Error
+from online_sgd.features.decoder import Decoder
 
 from .api.access import why_not_learn
 from .api.intake import Intake
@@ -80,10 +80,11 @@ class Service:
     def _learn(self, when_ready: Callable[[], object]) -> None:
         log.info("listening on %s; preparing the model, which takes longest the first time", self.server.url)
         self.served.warm()
-        # Numba and FastAPI leave many objects behind, and each full collection would stall on them.
-        gc.freeze()
-        gc.set_threshold(50_000)
         log.info("ready")
+        # The model would import this later, under its lock, and hold predictions up for a second.
+        import_module("river.drift")
+        # Imports leave many objects behind, and each full collection would stall on them.
+        gc.freeze()
         when_ready()
         self.consumer.run(self.threads.stopping)
 

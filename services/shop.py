@@ -4,49 +4,45 @@ import math
 import random
 from typing import Any
 
-EXAMPLE = {"price": 30, "discount": 0.3, "minutes_on_site": 6, "device": "phone", "channel": "email"}
+EXAMPLE = {"product": "wool coat", "price": 80, "discount": 0.3, "minutes_on_site": 6, "device": "phone"}
 
-# The log-odds of a purchase in each season: per unit of a number, and per category.
-SEASONS: dict[str, dict[str, float]] = {
-    "an ordinary week": {
-        "base": -2.0,
-        "price": -0.03,
-        "discount": 1.0,
-        "minutes_on_site": 0.4,
-        "returning": 2.0,
-        "desktop": 1.5,
-        "phone": -1.0,
-        "search": 1.5,
-        "social": -2.0,
-    },
-    "the sales": {
-        "base": -3.5,
-        "price": 0.02,
-        "discount": 12.0,
-        "minutes_on_site": -0.25,
-        "returning": -1.0,
-        "desktop": -1.0,
-        "phone": 1.5,
-        "search": -1.5,
-        "email": 2.0,
-        "social": 1.0,
-    },
+SEASONS = ("winter", "summer")
+# Pairs are in the order of the seasons. All figures add to the log-odds of a purchase.
+PER_UNIT = {
+    "price": (-0.02, -0.02),
+    "discount": (2.0, 6.0),
+    "minutes_on_site": (0.25, 0.1),
+    "returning": (1.5, 1.5),
 }
+DEVICES = {"phone": (-1.0, 0.8), "desktop": (1.0, -0.8), "tablet": (0.0, 0.0)}
+CHANNELS = {"search": (0.8, -0.5), "email": (0.5, 0.5), "social": (-1.0, 0.8), "direct": (0.0, 0.0)}
+FABRICS = {"wool": 2.5, "fleece": 2.0, "velvet": 1.5, "cotton": -1.5, "silk": -2.0, "linen": -2.5}
+GARMENTS = {
+    "coat": 1.5,
+    "scarf": 1.0,
+    "jumper": 0.5,
+    "hat": 0.0,
+    "shirt": -0.5,
+    "dress": -1.0,
+    "shorts": -1.5,
+}
+PRODUCTS = {
+    f"{fabric} {garment}": (warmth + cover, -warmth - cover)
+    for fabric, warmth in FABRICS.items()
+    for garment, cover in GARMENTS.items()
+}
+CATEGORIES = {"product": PRODUCTS, "device": DEVICES, "channel": CHANNELS}
 
 
 def visit(season: str, rng: random.Random) -> dict[str, Any]:
     numbers = {
-        "price": round(rng.lognormvariate(3.6, 0.6), 2),
+        "price": round(rng.lognormvariate(3.8, 0.6), 2),
         "discount": rng.choice((0, 0, 0.1, 0.2, 0.3, 0.5)),
         "minutes_on_site": round(rng.gammavariate(2, 3), 1),
         "returning": rng.random() < 0.35,
     }
-    categories = {
-        "device": rng.choices(("phone", "desktop", "tablet"), (55, 35, 10))[0],
-        "channel": rng.choice(("search", "email", "social", "direct")),
-        "country": rng.choice(("FR", "DE", "ES", "IT", "GB", "US")),
-    }
-    effects = SEASONS[season]
-    odds = effects["base"] + sum(effects[name] * value for name, value in numbers.items())
-    odds += sum(effects.get(value, 0) for value in categories.values())
+    categories = {name: rng.choice([*values]) for name, values in CATEGORIES.items()}
+    now = SEASONS.index(season)
+    odds = sum(PER_UNIT[name][now] * value for name, value in numbers.items()) - 1.8
+    odds += sum(CATEGORIES[name][value][now] for name, value in categories.items())
     return {"x": numbers | categories, "y": int(rng.random() < 1 / (1 + math.exp(-odds)))}

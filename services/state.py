@@ -145,19 +145,13 @@ class State:
             return model, {}
         model, self.positions, self.saved_at, path = load(self.folder)
         self.examples = model.examples
-        try:
+        if model.examples or given.items() <= model.settings.own().items():
             model.reconfigure(**given)
-        except SettingsError as error:
-            if model.examples:
-                raise
-            # Typically a mended --target. Nothing was learned, so the skipped records get another chance.
-            model, self.positions = (
-                new_model({**model.settings.model_dump(exclude_defaults=True), **given}),
-                {},
-            )
-            log.warning("starting afresh, since %s has learned nothing and differs: %s", path, error)
-        else:
             log.info("resuming from %s, at %d examples", path, model.examples)
+        else:
+            # Typically a mended --target. Nothing was learned, so the skipped records get another chance.
+            model, self.positions = new_model({**model.settings.own(), **given}), {}
+            log.warning("starting afresh with the new settings, since %s has learned nothing", path)
         self.set_aside("damaged", after=path)
         return model, self.positions
 

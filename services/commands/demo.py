@@ -86,15 +86,19 @@ def _serve(options: DemoOptions, folder: Path) -> None:
 
 def _produce(sink: Sink, options: DemoOptions, stopping: Callable[[], bool]) -> None:
     rng = random.Random()
-    seasons = list(shop.SEASONS)
     season = None
     due = time.monotonic()
     for tick in count():
         if stopping():
             return
-        current = seasons[int(tick * TICK_SECONDS / options.drift_seconds) % len(seasons)]
+        current = shop.SEASONS[int(tick * TICK_SECONDS / options.drift_seconds) % len(shop.SEASONS)]
         if current != season:
-            log.info("drift: shoppers now behave as in %s" if season else "the stream begins in %s", current)
+            log.info(
+                "drift: it is suddenly %s, and shoppers want other things"
+                if season
+                else "the stream begins in %s",
+                current,
+            )
             season = current
         size = int((tick + 1) * TICK_SECONDS * options.rate) - int(tick * TICK_SECONDS * options.rate)
         try:
