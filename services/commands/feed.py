@@ -24,7 +24,7 @@ def main(options: FeedOptions) -> None:
     with (
         Reader(options.file, options, Roles.of(options.given)) as reader,
         closing(KafkaSink(options)) as sink,
-        progress(reader) as show,
+        progress(reader, lambda: f"{sent:,} messages") as show,
     ):
         pace = Pace(options.rate)
         try:
@@ -36,7 +36,7 @@ def main(options: FeedOptions) -> None:
                 for burst in pace.bursts(messages(piece)):
                     sink.append([message for _, message in burst])
                     sent, last = sent + len(burst), burst[-1][0]
-                    show(f"{sent:,} messages")
+                    show()
         except (Error, KeyboardInterrupt):
             if sent:
                 log.warning("the topic holds everything up to %s, and perhaps some more", reader.locate(last))

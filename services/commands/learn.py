@@ -73,12 +73,11 @@ class Pass:
         self._warnings.check(self._model)
 
     def _follow(self) -> None:
-        with _stop_requests() as stops, progress(self._reader) as show:
+        with _stop_requests() as stops, progress(self._reader, self._status) as show:
             for block in self._reader.blocks(self._model.settings, self._mark.offset):
                 if block:
                     self._learn(block)
-                    loss = self._model.vitals().recent.get("loss")
-                    show(f"{self.learned:,} examples" + ("" if loss is None else f", loss {loss:.4g}"))
+                    show()
                 if stops:
                     self._save()
                     raise Error(
@@ -96,6 +95,10 @@ class Pass:
         self._model.skipped += len(rejects)
         self.learned += len(block.batch) - len(refused)
         self._mark = block.mark
+
+    def _status(self) -> str:
+        loss = self._model.vitals().recent.get("loss")
+        return f"{self.learned:,} examples" + ("" if loss is None else f", loss {loss:.4g}")
 
     def _is_sound(self) -> bool:
         """Until a record is accepted, the settings may be wrong, and the position must not pass the file."""

@@ -21,14 +21,14 @@ def main(options: PredictOptions) -> None:
     encoder, skips, predicted = msgspec.json.Encoder(), Skips(), 0
     with (
         Reader(options.file, options, Roles.of(dict(model.settings), labelled=False)) as reader,
-        progress(reader, wanted=not sys.stdout.isatty()) as show,
+        progress(reader, lambda: f"{predicted:,} predictions", wanted=not sys.stdout.isatty()) as show,
     ):
         for block in filter(None, reader.blocks(model.settings)):
             sys.stdout.buffer.write(encoder.encode_lines(replies(model, block, reader.format.unit)))
             sys.stdout.buffer.flush()
             skips.add(block.rejects(), reader.locate)
             predicted += len(block.batch)
-            show(f"{predicted:,} predictions")
+            show()
     skips.flush()
     report.Warnings().check(model)
     if skips.counts and not predicted:

@@ -4,12 +4,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from online_sgd import limits
+
 from .settings import FileSettings
 
 MISSING = ["", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "NULL", "null", r"\N"]
 MISSING += ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 # Exactly what pyarrow reads as a float.
 NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity|nan(?:\([0-9a-z_]*\))?))"
+CODE = "^[0-9]+[eE][0-9]+$"
 SPACES = " '\u00a0\u202f"
 TRUTHS = ["true", "True", "TRUE", "false", "False", "FALSE"]
 
@@ -35,13 +38,24 @@ def split(column: pa.Array, verbatim: bool, options: FileSettings) -> list[pa.Ar
     spelled = _plain_numbers(text, options.decimal) if options.decimal else text
     numeric = pc.match_substring_regex(spelled, f"^{NUMBER}$").fill_null(False)
     if numeric.true_count:
-        kinds.append(pc.if_else(numeric, spelled, None).cast(pa.float64()))
+        numbers = pc.if_else(numeric, spelled, None).cast(pa.float64())
+        if is_huge(numbers):
+            # A hexadecimal code such as 12e45678, which would cost its whole record.
+            code = pc.and_(pc.greater(numbers, limits.MAGNITUDE), pc.match_substring_regex(text, CODE))
+            numeric = pc.and_not(numeric, code.fill_null(False))
+            numbers = pc.if_else(numeric, numbers, None)
+        kinds.append(numbers)
         text = _without(text, numeric)
     truths = pc.is_in(text, pa.array(TRUTHS))
     if truths.true_count:
         kinds.append(pc.if_else(truths, text, None).cast(pa.bool_()))
         text = _without(text, truths)
     return [*kinds, text] if text.null_count < len(text) else kinds or [pa.nulls(len(text), pa.float64())]
+
+
+def is_huge(numbers: pa.Array) -> bool:
+    """Whether these cells must go through `split`, though pyarrow read them all as numbers."""
+    return bool((pc.max(numbers).as_py() or 0) > limits.MAGNITUDE)
 
 
 def _is_plain(column: pa.Array) -> bool:

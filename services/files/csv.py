@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 import pyarrow as pa
@@ -30,7 +31,7 @@ class Csv(Text):
         super().__init__(origin, options.encoding)
         self._options = options
         self._roles = roles
-        self._doubts = Doubts(origin.name, roles)
+        self._doubts = Doubts(origin.name, self.unit, roles)
         self._header: Header
         self._separate_by(options.delimiter or ",;\t|")
         # Columns that have had text. Only a shortcut: a number is the same whichever way it is read.
@@ -116,10 +117,11 @@ class Csv(Text):
                 ),
             )
 
-        try:
-            return parse(self._textual.copy()), ragged
-        except pa.ArrowInvalid:
-            return parse(set(header.named)), ragged
+        with suppress(pa.ArrowInvalid):
+            table = parse(self._textual.copy())
+            if not any(column.type == pa.float64() and cells.is_huge(column) for column in table.columns):
+                return table, ragged
+        return parse(set(header.named)), ragged
 
     def _place(self, records: pa.RecordBatch, ragged: dict[int, int], block: Lines) -> Piece:
         """Find each row's line, in a block that has blank, ragged or multi-line rows."""

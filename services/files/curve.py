@@ -33,11 +33,11 @@ class Curve:
         self._note()
 
     def learn(self, batch: Batch) -> list[Reject]:
-        """As the model's. Slices grow with the pass, so that any length leaves some thousands of points."""
+        """As the model's. Slices grow with the pass, which leaves a few points for each window."""
         rejects, start = [], 0
         while start < len(batch):
             learned = int(self._totals[-1][0] - self._totals[0][0])
-            stop = min(start + 1 + learned // (4 * WINDOWS), len(batch))
+            stop = min(start + max(SMALLEST_WINDOW, learned // (2 * WINDOWS)), len(batch))
             rejects += self._model.learn(batch, start, stop)
             self._note()
             start = stop

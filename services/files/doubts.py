@@ -1,7 +1,9 @@
-"""CSV text that would be learned as categories, though it is likely numbers or dates spelled another way."""
+"""Text that would be learned as categories, though it is likely numbers or dates spelled another way."""
 
 import logging
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -29,9 +31,10 @@ _DAY = (
     r"(\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d{4}[/.]\d\d?[/.]\d\d?"
     rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})"
 )
+_DATE = rf"{_DAY}(,? \d\d?:\d\d.*)?"
 DOUBTS = (
     Doubt(
-        rf"{_DAY}(,? \d\d?:\d\d.*)?",
+        _DATE,
         "looks like a date; give its --date-format, such as %d/%m/%Y or %m/%d/%Y",
         stops=True,
     ),
@@ -46,34 +49,64 @@ DOUBTS = (
         stops=False,
     ),
 )
+MIXED = Doubt("(?s).*", "is learned as a category, while other cells are numbers", stops=False)
+NOT_ISO = Doubt(_DATE, "is learned as a category; write dates in ISO 8601, as 2024-01-31", stops=False)
+TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 class Doubts:
-    def __init__(self, name: str, roles: Roles) -> None:
-        self._name = name
+    def __init__(self, name: str, unit: str, roles: Roles) -> None:
+        self._where = f"{name} {unit}"
         self._roles = roles
         self._settled: set[str] = set()
 
+    def check_typed(self, records: Iterable[tuple[int, object]]) -> None:
+        """The first records of JSON or Parquet, by place. No option respells them, so this only warns."""
+        samples: dict[str, dict[int, str]] = defaultdict(dict)
+        for place, record in records:
+            fields = record.get("x") if isinstance(record, dict) and not self._roles.target else record
+            for name, value in fields.items() if isinstance(fields, dict) else ():
+                if isinstance(value, str) and self._is_open(name):
+                    samples[name][place] = value
+        for name, sample in samples.items():
+            self._judge(name, sample, [NOT_ISO])
+
     def check(self, piece: Piece) -> None:
-        """Judge each column by most of its first text cells, so that one odd comment stops nothing."""
+        """A block of CSV."""
         records: pa.RecordBatch = piece.content
-        for name, column in zip(records.column_names, records.columns, strict=True):
-            if column.type != pa.string() or name in self._settled or not self._roles.uses(name):
-                continue
-            if self._roles.keeps_text(name):
-                continue
-            rows = pc.indices_nonzero(column.is_valid())[:SAMPLE]
-            sample = dict(zip(rows.to_pylist(), column.take(rows).to_pylist(), strict=True))
-            for doubt in DOUBTS:
-                found = [row for row, cell in sample.items() if re.fullmatch(doubt.pattern, cell)]
-                if 2 * len(found) > len(sample):
-                    message = (
-                        f"{self._name} line {piece.places[found[0]]}: {quote(sample[found[0]])} in column"
-                        f" {quote(name)} {doubt.question}. If it is a category, use --categorical"
-                    )
-                    if doubt.stops:
-                        raise Error(message)
-                    log.warning("%s", message)
-                    self._settled.add(name)
-            if len(sample) == SAMPLE:
+        columns = list(zip(records.column_names, records.columns, strict=True))
+        numeric = {name for name, column in columns if column.type == pa.float64()}
+        for name, column in columns:
+            if column.type == pa.string() and self._is_open(name):
+                rows = pc.indices_nonzero(column.is_valid())[:SAMPLE]
+                places = [piece.places[row] for row in rows.to_pylist()]
+                sample = dict(zip(places, column.take(rows).to_pylist(), strict=True))
+                mixed = name in numeric and name != self._roles.target
+                self._judge(name, sample, (*DOUBTS, MIXED) if mixed else DOUBTS)
+
+        first = [column for name, column in columns if name == columns[0][0]][-1]
+        last = first[-1].as_py() if len(first) and first.type == pa.string() else None
+        if last and TOTAL.fullmatch(last) and pc.equal(first, last).true_count == 1:
+            log.warning(
+                "%s %d looks like a row of totals, but is read as a record", self._where, piece.places[-1]
+            )
+
+    def _is_open(self, name: str) -> bool:
+        return name not in self._settled and self._roles.uses(name) and not self._roles.keeps_text(name)
+
+    def _judge(self, name: str, sample: dict[int, str], doubts: Sequence[Doubt]) -> None:
+        """A column goes by most of its first text cells, so that one odd comment stops nothing."""
+        for doubt in doubts:
+            found = [line for line, cell in sample.items() if re.fullmatch(doubt.pattern, cell)]
+            if 2 * len(found) > len(sample):
+                message = (
+                    f"{self._where} {found[0]}: {quote(sample[found[0]])} in column {quote(name)}"
+                    f" {doubt.question}. If the column holds categories, name it in --categorical"
+                )
+                if doubt.stops:
+                    raise Error(message)
+                log.warning("%s", message)
                 self._settled.add(name)
+                return
+        if len(sample) == SAMPLE:
+            self._settled.add(name)

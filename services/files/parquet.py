@@ -14,6 +14,7 @@ from crc32c import crc32c
 
 from online_sgd.errors import Error
 
+from .doubts import SAMPLE, Doubts
 from .origin import Origin
 from .pieces import Mark, Piece
 from .roles import Roles
@@ -27,6 +28,7 @@ class Parquet:
     def __init__(self, origin: Origin, roles: Roles) -> None:
         self._name = origin.name
         self._rows = 0
+        self._doubts = Doubts(origin.name, self.unit, roles)
         stream = origin.open()
         if origin.compression or not origin.rereadable:
             # The index is at the end, so the whole stream must be at hand.
@@ -43,10 +45,13 @@ class Parquet:
     def pieces(self, start: int) -> Iterator[Callable[[], Piece]]:
         checksum = _Checksum()
         for records in self._batches():
+            if not checksum.mark.offset:
+                texts = [f.name for f in records.schema if f.type in (pa.string(), pa.large_string())]
+                self._doubts.check_typed(enumerate(records[:SAMPLE].select(texts).to_pylist(), 1))
             mark = checksum.add(records)
             self._rows = mark.offset
             if (new := min(mark.offset - start, len(records))) > 0:
-                yield partial(Piece, records[-new:], range(mark.offset - new + 1, mark.offset + 1), mark)
+                yield partial(_piece, records[-new:], range(mark.offset - new + 1, mark.offset + 1), mark)
 
     def marks(self, offsets: Iterable[int]) -> Iterator[Mark]:
         checksum, batches, rest = _Checksum(), self._batches(), None
@@ -74,6 +79,19 @@ class Parquet:
             )
         except (pa.ArrowException, OSError) as error:
             raise Error(f"{self._name} is damaged after row {self._rows}: {error}") from None
+
+
+def _piece(records: pa.RecordBatch, places: range, mark: Mark) -> Piece:
+    columns = [_as_in_json(column) for column in records.columns]
+    return Piece(pa.RecordBatch.from_arrays(columns, records.column_names), places, mark)
+
+
+def _as_in_json(column: pa.Array) -> pa.Array:
+    if pa.types.is_decimal(column.type):
+        # pyarrow's direct cast can miss the nearest float by one bit.
+        return column.cast(pa.string()).cast(pa.float64())
+    # Python's datetime cannot hold nanoseconds.
+    return column.cast(pa.string()) if pa.types.is_timestamp(column.type) else column
 
 
 class _Checksum:

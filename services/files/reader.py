@@ -46,7 +46,7 @@ class Reader:
         self.format: Format
         match options.format or origin.format():
             case "jsonl":
-                self.format = JsonLines(origin, options.encoding)
+                self.format = JsonLines(origin, options, roles)
             case "csv":
                 self.format = Csv(origin, options, roles)
             case "parquet":

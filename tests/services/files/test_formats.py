@@ -117,6 +117,23 @@ def test_quantities_with_units_get_one_warning(read, caplog):
     assert ['"12.5 kg"' in message for message in caplog.messages] == [True]
 
 
+def test_a_column_of_both_text_and_numbers_gets_a_warning(read, caplog):
+    read("a,y\n12,1\nabout 3,0\n")
+    assert 'line 3: "about 3" in column "a" is learned as a category' in caplog.text
+
+
+def test_a_row_of_totals_gets_a_warning(read, caplog):
+    read("shop,y\nNorth,12\nSouth,3\nTotal,15\n")
+    assert "line 4 looks like a row of totals" in caplog.text
+
+
+def test_dates_that_are_not_iso_get_a_warning_in_json_and_parquet(read, caplog):
+    read('{"x": {"day": "31/01/2024"}, "y": 1}', "a.jsonl", roles=Roles())
+    pq.write_table(pa.table({"day": ["31/01/2024"], "y": [1]}), data := io.BytesIO())
+    read(data.getvalue(), "a.parquet")
+    assert ['1: "31/01/2024" in column "day"' in message for message in caplog.messages] == [True, True]
+
+
 def test_dates_follow_the_given_format(read):
     assert read("a,y\n01/02/2024,1\n", date_format="%d/%m/%Y")[2]["a"] == "2024-02-01"
     timed = read("a,y\n01/02/2024 13:05,1\n", date_format="%m/%d/%Y %H:%M")[2]["a"]
@@ -126,15 +143,16 @@ def test_dates_follow_the_given_format(read):
 
 
 def test_each_cell_has_its_own_kind(read):
-    cells = ["007", "1e3", "TRUE", "false", "NA", "", " x ", "0x1F", "-inf"]
+    cells = ["007", "1e3", "TRUE", "false", "NA", "", " x ", "0x1F", "-inf", "12e45678"]
     data = "a,b,y\n" + "".join(f"{cell},{cell},1\n" for cell in cells)
     records = read(data, roles=Roles("y", categorical=("b",))).values()
-    expected = [7, 1000, True, False, None, None, "x", "0x1F", -math.inf]
+    expected = [7, 1000, True, False, None, None, "x", "0x1F", -math.inf, "12e45678"]
     assert [repr(record.get("a")) for record in records] == list(map(repr, expected))
     assert [record.get("b", "") for record in records] == [cell.strip() for cell in cells]
 
 
 WORDS = [
+    "1e999",
     "nan",
     "NAN",
     "nan(1)",
