@@ -16,7 +16,7 @@ from online_sgd.errors import Error
 
 from .doubts import SAMPLE, Doubts
 from .origin import Origin
-from .pieces import Mark, Piece
+from .pieces import ROWS, Mark, Piece
 from .roles import Roles
 
 BLOCK_CELLS = 1 << 18
@@ -75,7 +75,7 @@ class Parquet:
         )
         try:
             yield from self._file.iter_batches(
-                max(BLOCK_CELLS // width, 64), columns=self._columns, use_threads=False
+                min(max(BLOCK_CELLS // width, 64), ROWS), columns=self._columns, use_threads=False
             )
         except (pa.ArrowException, OSError) as error:
             raise Error(f"{self._name} is damaged after row {self._rows}: {error}") from None

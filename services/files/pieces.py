@@ -5,6 +5,9 @@ from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
+# About the most in one piece. A short row takes far more room once it is decoded.
+ROWS = 1 << 15
+
 
 class Mark(NamedTuple):
     """How much of a file has been read: bytes of text, or rows of Parquet, and their checksum."""

@@ -16,7 +16,7 @@ from online_sgd import limits
 from online_sgd.errors import Error
 
 from .origin import Origin
-from .pieces import Mark
+from .pieces import ROWS, Mark
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ class Text:
         self.fraction = origin.fraction
         self._origin = origin
         self._encoding = encoding
+        self._line_bytes = 4  # on average, in the last block
 
     def boundary(self, data: bytes) -> int:
         """Where the last whole record of `data` ends."""
@@ -61,6 +62,7 @@ class Text:
             if end := self.boundary(pending):
                 data, pending = pending[:end], pending[end:]
                 mark, numbers = _advance(mark, data), range(line, line + _count_lines(data))
+                self._line_bytes = len(data) // len(numbers)
                 yield Lines(data, numbers, mark)
                 line = numbers.stop
             if len(pending) > limits.RECORD_BYTES + 1:
@@ -109,7 +111,7 @@ class Text:
             stream = self._origin.open()
             # A pipe is read as it comes, so that a slow writer gets prompt answers.
             read = stream.read if self._origin.rereadable or self._origin.compression else stream.read1
-            while data := read(self.block_bytes):
+            while data := read(min(self.block_bytes, ROWS * self._line_bytes)):
                 yield decoder.decode(data).encode(errors="surrogateescape")
             yield decoder.decode(b"", final=True).encode(errors="surrogateescape")
         except UnicodeError as error:

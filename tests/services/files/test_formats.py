@@ -16,6 +16,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from online_sgd.services.files import parquet
 from online_sgd.services.files.messages import messages
+from online_sgd.services.files.pieces import ROWS
 from online_sgd.services.files.reader import Reader
 from online_sgd.services.files.roles import Roles
 from online_sgd.services.files.settings import FileSettings
@@ -197,6 +198,13 @@ def test_rows_and_their_lines_agree_with_the_standard_library(read, body, block)
     else:
         with pytest.raises(Error, match="never closed"):
             read(data, block=block)
+
+
+def test_short_rows_come_in_pieces_of_bounded_length(tmp_path):
+    (path := tmp_path / "short.csv").write_text("a,y\n" + "1,0\n" * 10 * ROWS)
+    with Reader(path, FileSettings(), LABELLED) as reader:
+        lengths = [len(job().places) for job in reader.format.pieces(0)]
+    assert (sum(lengths), max(lengths)) == (10 * ROWS, ROWS)
 
 
 def test_an_endless_line_is_cut_and_its_neighbours_are_kept(tmp_path):
