@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from online_sgd.features.batch import REASONS
 from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from online_sgd.features.batch import REASONS
+
+from .served import LATENCY_BOUNDS, Served
+
 if TYPE_CHECKING:
     from .consumer import Consumer
-    from .served import Served
 
 PREFIX = "online_sgd_"
 
@@ -42,27 +43,6 @@ class _Families(Collector):
         return family
 
 
-class Latency(_Families):
-    """A histogram for one thread. The client library's takes a lock, and ten times as long."""
-
-    BOUNDS = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0)
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self._counts = [0] * (len(self.BOUNDS) + 1)
-        self._sum = 0.0
-
-    def observe(self, seconds: float) -> None:
-        self._counts[bisect_left(self.BOUNDS, seconds)] += 1
-        self._sum += seconds
-
-    def collect(self) -> Iterator[Metric]:
-        family = HistogramMetricFamily(PREFIX + "predict_seconds", "Time to predict.", labels=["model"])
-        buckets = zip([*map(str, self.BOUNDS), "+Inf"], accumulate(self._counts), strict=True)
-        family.add_metric([self._name], list(buckets), self._sum)
-        yield family
-
-
 class ModelMetrics(_Families):
     def __init__(self, name: str, served: Served) -> None:
         super().__init__(name)
@@ -78,7 +58,7 @@ class ModelMetrics(_Families):
             gained = getattr(vitals, field) - getattr(self._at_start, field)
             self._totals[name] = max(self._totals[name], gained)
             yield self._family("counter", name, text, self._totals[name])
-        recent = dict(vitals.recent)
+        recent: dict[str, Any] = dict(vitals.recent)
         # A gauge that is undefined has no sample.
         loss, baseline = recent.pop("loss", {}), recent.pop("baseline_loss", {})
         yield self._family("gauge", "running_loss", "Moving average of the loss.", loss)
@@ -94,6 +74,10 @@ class ModelMetrics(_Families):
         yield self._family(
             "gauge", "mismatch_ratio", "Share of fields that do not fit.", vitals.mismatch, "side", "kind"
         )
+        latency = HistogramMetricFamily(PREFIX + "predict_seconds", "Time to predict.", labels=["model"])
+        buckets = zip([*map(str, LATENCY_BOUNDS), "+Inf"], accumulate(self._served.latencies), strict=True)
+        latency.add_metric([self._name], list(buckets), self._served.seconds_answering)
+        yield latency
 
 
 class ConsumerMetrics(_Families):

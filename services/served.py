@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import threading
 import time
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from online_sgd.features.batch import Batch, Reject
-
     from online_sgd import Model
+    from online_sgd.features.batch import Batch, Reject
 
 SLICE_SECONDS = 0.001
 SMALLEST_SLICE = 8
+LATENCY_BOUNDS = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0)
 
 
 class Served:
@@ -22,6 +23,9 @@ class Served:
         self.lock = threading.Lock()
         self.is_warm = False
         self.give_way: Callable[[], None] = lambda: None  # returns once waiting requests are answered
+        # A histogram of answers. Only the event loop adds to it, so it needs no lock.
+        self.latencies = [0] * (len(LATENCY_BOUNDS) + 1)
+        self.seconds_answering = 0.0
         self._asked = False
         self._clock = clock
         self._slice = SMALLEST_SLICE
@@ -33,8 +37,13 @@ class Served:
 
     def answer(self, body: bytes) -> bytes:
         self._asked = True
+        began = self._clock()
         with self.lock:
-            return self.model.answer(body)
+            reply = self.model.answer(body)
+        seconds = self._clock() - began
+        self.latencies[bisect_left(LATENCY_BOUNDS, seconds)] += 1
+        self.seconds_answering += seconds
+        return reply
 
     def copy(self) -> Model:
         with self.lock:

@@ -48,10 +48,8 @@ class Service:
             log.warning("%s", refusal)
         intake = refusal or Intake(model.settings, self.sink)
         collectors = [ConsumerMetrics(options.name, self.consumer)]
-        self.server = Server(
-            create_app(self.served, options, self.consumer.status, collectors, intake), options
-        )
-        self.served.give_way = self.server.give_way
+        app = create_app(self.served, options, self.consumer.status, collectors, intake)
+        self.server = Server(app, self.served, options)
 
     def run(self, when_ready: Callable[[], object] = lambda: None) -> None:
         """Until a signal or a failure. Raise Error unless everything learned was saved."""

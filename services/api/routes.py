@@ -15,11 +15,10 @@ from prometheus_client.registry import Collector
 from online_sgd.errors import BadRecordError, Error
 
 from .. import page
-from ..metrics import Latency, ModelMetrics
+from ..metrics import ModelMetrics
 from ..served import Served
 from ..settings import HttpOptions
 from . import reference
-from .front import Front
 from .intake import Intake
 from .schemas import Accepted, Health, Prediction, Summary, problems, records_body
 
@@ -30,13 +29,12 @@ def create_app(
     status: Callable[[], dict[str, Any]],
     collectors: Iterable[Collector],
     intake: Intake | str,
-) -> Front:
+) -> FastAPI:
     """`status` and `collectors` add to /model and /metrics. A string as `intake` says why /learn is off."""
     app = FastAPI(title="online-sgd", version=version("online-sgd"), docs_url=None, redoc_url=None)
     settings = served.model.settings
-    latency = Latency(options.name)
     registry = CollectorRegistry()
-    for collector in (ModelMetrics(options.name, served), latency, *collectors):
+    for collector in (ModelMetrics(options.name, served), *collectors):
         registry.register(collector)
     one_copy = threading.Lock()
 
@@ -100,7 +98,7 @@ def create_app(
         return HTMLResponse(reference.render(app.openapi()))
 
     app.include_router(page.router)
-    return Front(app, served, options, latency.observe)
+    return app
 
 
 def _json(content: object, status: int = 200) -> Response:

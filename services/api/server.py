@@ -9,13 +9,17 @@ from starlette.types import ASGIApp
 
 from online_sgd.errors import Error
 
+from ..served import Served
 from ..settings import HttpOptions
+from . import shortcut
+from .access import Access
+from .gate import Gate
 
 GRACE_SECONDS = 1
 
 
 class Server:
-    def __init__(self, app: ASGIApp, options: HttpOptions) -> None:
+    def __init__(self, app: ASGIApp, served: Served, options: HttpOptions) -> None:
         """Take the port at once, so that a clash is reported before anything is learned."""
         host, six = options.host, ":" in options.host
         try:
@@ -27,9 +31,12 @@ class Server:
             ) from None
         self.url = f"http://{f'[{host}]' if six else host}:{self._socket.getsockname()[1]}"
         self._loop: asyncio.AbstractEventLoop | None = None
+        served.give_way = self._give_way
+        access = Access(options)
         self._server = uvicorn.Server(
             uvicorn.Config(
-                app,
+                Gate(app, access, options),
+                http=shortcut.protocol(served, access),
                 interface="asgi3",
                 lifespan="off",
                 ws="none",
@@ -48,7 +55,7 @@ class Server:
             self._loop = runner.get_loop()
             runner.run(self._server.serve([self._socket]))
 
-    def give_way(self) -> None:
+    def _give_way(self) -> None:
         """Block, and so leave the GIL alone, while the event loop answers the requests that have arrived."""
         if self._loop and not self._server.should_exit:
             with suppress(TimeoutError):

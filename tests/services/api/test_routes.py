@@ -1,6 +1,8 @@
 """The routes of a real process, on the embedded log."""
 
 import json
+import re
+import socket
 import subprocess
 import sys
 
@@ -99,6 +101,42 @@ def test_a_body_past_the_limit_gets_413_whether_or_not_it_states_its_length(shar
     assert shared.http.post(path, content=iter(pieces[-2:])).is_success
 
 
+def exchange(running, pieces):
+    """Everything that the service sends until it closes the connection."""
+    with socket.create_connection(("127.0.0.1", running.port), timeout=60) as connection:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for piece in pieces:
+            connection.sendall(piece)
+        return connection.makefile("rb").read()
+
+
+def request(body, *headers, line="POST /predict HTTP/1.1"):
+    return "\r\n".join([line, "Host: localhost", f"Content-Length: {len(body)}", *headers, "", body]).encode()
+
+
+def test_the_short_and_the_long_way_to_a_prediction_agree(shared):
+    settled(shared)
+    short, long = (shared.http.post("/predict", content=body) for body in (GOOD, iter([GOOD.encode()])))
+    assert (short.status_code, short.content, short.headers) == (200, long.content, long.headers)
+
+
+@pytest.mark.parametrize("size", [1, 1 << 20], ids=["byte by byte", "all at once"])
+def test_pipelined_requests_are_answered_in_order(shared, size):
+    data = b"".join(
+        [
+            *(request(GOOD), request("{"), request(GOOD), request("", line="GET /predict HTTP/1.1")),
+            *(request(GOOD, "Origin: null"), request(GOOD, "Connection: close")),
+        ]
+    )
+    replies = exchange(shared, (data[start : start + size] for start in range(0, len(data), size)))
+    assert re.findall(rb"HTTP/1.1 (\d+)", replies) == [b"200", b"422", b"200", b"405", b"403", b"200"]
+
+
+def test_older_clients_are_answered(shared):
+    assert b'"examples"' in exchange(shared, [request(GOOD, line="POST /predict HTTP/1.0")])
+    assert b"100 Continue" in exchange(shared, [request(GOOD, "Expect: 100-continue", "Connection: close")])
+
+
 def test_names_from_data_stay_text_and_out_of_the_metrics(shared):
     name = '<script>a"b\n'
     shared.learn([{"x": {name: index % 2, "nan": float(index)}, "y": index % 2} for index in range(200)])
@@ -115,7 +153,8 @@ def test_nan_is_accepted_as_absent(shared):
 def test_another_site_cannot_make_it_learn(shared):
     before = log_size(shared)
     for headers in ({"origin": "https://other.example"}, {"host": "other.example"}):
-        assert shared.http.post("/learn", content=GOOD, headers=headers).status_code == 403
+        for path in ("/learn", "/predict"):
+            assert shared.http.post(path, content=GOOD, headers=headers).status_code == 403
     assert log_size(shared) == before
 
 
