@@ -72,7 +72,7 @@ def main():
     with Lab(options.seconds) as lab:
 
         def workload(row, shape):
-            scaled = row.examples and max(20, int(row.examples * options.scale / SHAPES[shape].size))
+            scaled = row.examples and max(50, int(row.examples * options.scale / SHAPES[shape].size))
             return Workload(shape, options.examples or scaled, lab.folder)
 
         try:

@@ -5,7 +5,9 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import wraps
 
 import numpy as np
 import psutil
@@ -14,20 +16,33 @@ import uvloop
 from tests.fixtures.service import online_sgd
 
 from . import load, ours
-from .harness import WARM_UP, catch_up, catch_up_rate, timed
+from .harness import WARM_UP, backlog, catch_up, check_count, timed
 
+LONGEST_SECONDS = 600  # of any load
 PAGE_MODEL_SECONDS = 5  # how often the live page asks for /model
 
 
+@contextmanager
+def beside(work, results):
+    """Run `work(stopped)` in a thread for as long as the block lasts, and keep what it returns."""
+    stopped = threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        future = thread.submit(work, stopped)
+        try:
+            yield
+        finally:
+            stopped.set()
+    results.append(future.result())
+
+
 def latency(lab, workload, **settings):
-    with (
-        lab.service(workload, **lab.kafka(workload), checkpoint_seconds=1, **settings) as service,
-        ThreadPoolExecutor(1) as thread,
-    ):
-        service.wait_for_examples(1)
-        learning = thread.submit(catch_up_rate, service, workload.count)
-        latencies = uvloop.run(load.steady(service.port, workload, 2000, 5 * lab.seconds, learning.done))
-        return [*np.percentile(latencies, [50, 99]) * 1000, learning.result()]
+    def ask(stopped):
+        return uvloop.run(load.steady(service.port, workload, 2000, LONGEST_SECONDS, stopped.is_set))
+
+    latencies = []
+    with backlog(lab, workload, checkpoint_seconds=1, **settings) as (service, rate):
+        learned = rate(lambda: beside(ask, latencies))
+    return [*np.percentile(latencies, [50, 99]) * 1000, learned]
 
 
 def freshness(lab, workload, **settings):
@@ -67,36 +82,49 @@ def memory(lab, workload, **settings):
 
 
 def page(lab, workload, **settings):
-    def watch(service, stopped):
-        for second in range(3600):
-            paths = ["/metrics", "/metrics"] + ["/model"] * (second % PAGE_MODEL_SECONDS == 0)
-            for path in paths:
+    def watch(stopped):
+        for second in range(LONGEST_SECONDS):
+            for path in ["/metrics", "/metrics"] + ["/model"] * (second % PAGE_MODEL_SECONDS == 0):
                 service.http.get(path).raise_for_status()
             if stopped.wait(1):
                 return
 
-    def rate(watched):
-        stopped = threading.Event()
-        with (
-            lab.service(workload, **lab.kafka(workload), **settings) as service,
-            ThreadPoolExecutor() as pool,
-        ):
-            watchers = [pool.submit(watch, service, stopped)] if watched else []
-            try:
-                return catch_up_rate(service, workload.count)
-            finally:
-                stopped.set()
-                for watcher in watchers:
-                    watcher.result()
-
-    return [100 * (1 - rate(watched=True) / rate(watched=False))]
+    with backlog(lab, workload, **settings) as (service, rate):
+        alone, watched, alone_again = rate(), rate(lambda: beside(watch, [])), rate()
+    return [100 * (1 - 2 * watched / (alone + alone_again))]
 
 
-def features(_, workload, **settings):
-    def seconds(shape):
-        stream = replace(workload, shape=shape)
-        return ours.learn_file(stream, stream.file("jsonl"), **settings)
+def warmed(measure):
+    """For a figure taken in this process: a small run comes first, so that imports are not timed."""
 
-    first = replace(workload, count=WARM_UP)
-    ours.learn_file(first, first.file("jsonl"), **settings)
-    return [seconds("million-categories") / seconds("thousand-categories")]
+    @wraps(measure)
+    def second_run(lab, workload, **settings):
+        measure(lab, replace(workload, count=WARM_UP), **settings)
+        return measure(lab, workload, **settings)
+
+    return second_run
+
+
+@warmed
+def features(lab, workload, **settings):
+    from online_sgd import Model
+
+    few, many = (replace(workload, shape=f"{size}-categories") for size in ("thousand", "million"))
+    quick, slow = (ours.learn_file(stream, stream.file("jsonl"), **settings) for stream in (few, many))
+    model, path = Model(task="binary", **settings), lab.folder / "model.safetensors"
+    for x, y in many.block():
+        model.learn_one(x, y)
+    return slow / quick, timed(model.save, path), timed(Model.load, path), path.stat().st_size / 1e6
+
+
+@warmed
+def jobs(lab, workload, **settings):
+    path = workload.file("jsonl")
+    with tempfile.TemporaryDirectory(dir=lab.folder) as state:
+        ours.learn_file(workload, path, state=state, **settings)
+        predicting, predictions = ours.command("predict", path, state=state)
+    check_count(predictions.count("\n"), workload)
+    topic = {"kafka": lab.broker().address, "topic": lab.broker().create_topic()}
+    feeding, _ = ours.command("feed", path, target="_label", **topic)
+    network = ours.learn_file(workload, path, hidden=32, **settings)
+    return [workload.count / seconds for seconds in (predicting, feeding, network)]

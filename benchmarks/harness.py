@@ -4,13 +4,13 @@ import multiprocessing
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-WARM_UP = 200  # examples
+WARM_UP = 5000  # examples: enough to set off whatever is imported late
 PARTITIONS = 3
 
 
@@ -68,7 +68,7 @@ def timed(function, *arguments, **keywords):
 
 def check_count(done, workload):
     if done != workload.count:
-        raise RuntimeError(f"{done:,} of the {workload.count:,} examples of {workload.shape} were learned")
+        raise RuntimeError(f"{done:,} of the {workload.count:,} examples of {workload.shape} went through")
 
 
 def isolated(job, reads=None, **keywords):
@@ -96,22 +96,47 @@ def isolated(job, reads=None, **keywords):
 
 def catch_up(service, count, pause=60.0):
     """Yield (time, examples learned) until there are `count`. Scrapes cost, so they are few until the end."""
-    first, deadline = None, time.perf_counter() + 60 + count / 1000
-    while (now := time.perf_counter()) < deadline:
+    samples, deadline = {}, time.perf_counter() + 60 + count / 1000
+    while time.perf_counter() < deadline:
         done = service.metric("online_sgd_examples_total")
-        yield time.perf_counter(), done
+        samples[done] = now = time.perf_counter()
+        yield now, done
         if done >= count:
             return
-        first = first or (done and (now, done))
-        left = (count - done) * (now - first[0]) / (done - first[1]) if first and done > first[1] else 0
-        time.sleep(min(max(left / 2, 0.005), pause))
+        first = min(samples)
+        elapsed = now - samples[first]
+        left = (count - done) * elapsed / (done - first) if done > first else 0
+        # Early estimates are poor, and sleeping past the end would count as learning.
+        time.sleep(max(min(left / 3, elapsed, pause), 0.005))
     raise TimeoutError(f"{done:,.0f} of {count:,} examples were learned\n{service.log}")
 
 
-def catch_up_rate(service, count):
-    """From the last scrape that saw nothing learned (or else the first) to the one that saw everything."""
-    samples = list(catch_up(service, count))
-    start, before = max(sample for sample in samples if sample[1] == samples[0][1])
-    if before >= count:
-        raise RuntimeError(f"all {count:,} examples were learned before the first scrape; raise --scale")
-    return (count - before) / (samples[-1][0] - start)
+@contextmanager
+def backlog(lab, workload, **settings):
+    """A warm service, and `rate(meanwhile)`, which hands it the whole workload at once and times it."""
+    broker = lab.broker()
+    topic = broker.create_topic(partitions=PARTITIONS)
+    gate = broker.producer(transactional_id=topic, transaction_timeout_ms=900_000)
+    gate.init_transactions()
+
+    def rate(meanwhile=nullcontext):
+        # The service reads only committed records, so an open transaction holds back all that follows it.
+        gate.begin_transaction()
+        for partition in range(PARTITIONS):
+            gate.produce(topic, b"", partition=partition)
+        gate.flush()
+        broker.produce(topic, workload.messages())
+        before = int(service.metric("online_sgd_examples_total"))
+        with meanwhile():
+            start = time.perf_counter()
+            gate.abort_transaction()
+            for now, done in catch_up(service, before + workload.count):
+                if done == before:
+                    start = now
+        check_count(done - before, workload)
+        return workload.count / (now - start)
+
+    broker.produce(topic, replace(workload, count=WARM_UP).messages())
+    with lab.service(workload, kafka=broker.address, topic=topic, **settings) as service:
+        service.startup += timed(service.wait_for_examples, WARM_UP)
+        yield service, rate

@@ -2,42 +2,52 @@
 
 import io
 import json
+import pickle
+import tempfile
 import time
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
 from . import load
-from .harness import Run, catch_up_rate, check_count, flags, timed
+from .harness import Run, backlog, check_count, flags, timed
 
 
 def kafka(**settings):
     @contextmanager
     def contestant(lab, workload):
-        def run():
-            with lab.service(workload, **lab.kafka(workload), **settings) as service:
-                return Run(catch_up_rate(service, workload.count), service.startup)
-
-        yield run
+        with backlog(lab, workload, **settings) as (service, rate):
+            yield lambda: Run(rate(), service.startup)
 
     return contestant
 
 
-def learn_file(workload, path, **settings):
+def command(name, path, *arguments, **settings):
+    """The seconds that a command takes in this process, and what it prints."""
     from online_sgd.services.cli import main
 
-    command = ["learn", str(path), "--json", *flags(task=workload.task, target="_label", **settings)]
-    with redirect_stdout(io.StringIO()) as summary, redirect_stderr(io.StringIO()) as log:
-        seconds = timed(main, command)
-    if not summary.getvalue():
-        raise RuntimeError(log.getvalue())
-    check_count(json.loads(summary.getvalue())["examples"], workload)
+    with (
+        tempfile.TemporaryFile("w+") as output,
+        redirect_stdout(output),
+        redirect_stderr(io.StringIO()) as log,
+    ):
+        start = time.perf_counter()
+        if main([name, str(path), *arguments, *flags(**settings)]):
+            raise RuntimeError(log.getvalue())
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        return seconds, output.read()
+
+
+def learn_file(workload, path, **settings):
+    seconds, summary = command("learn", path, "--json", task=workload.task, target="_label", **settings)
+    check_count(json.loads(summary)["examples"], workload)
     return seconds
 
 
-def learn_many(workload, **settings):
+def learn_many(workload, path, **settings):
     from online_sgd import Model
 
     model = Model(task=workload.task, **settings)
-    seconds = timed(model.learn_many, *workload.arrays())
+    seconds = timed(model.learn_many, *pickle.loads(path.read_bytes()))
     check_count(model.examples, workload)
     return seconds
 

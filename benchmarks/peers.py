@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import pickle
 import time
 from contextlib import closing, contextmanager
 
@@ -115,13 +116,13 @@ def river_kafka(workload, kafka, topic):
         return time.perf_counter() - start
 
 
-def scikit_learn(workload):
+def scikit_learn(workload, path):
     from sklearn import config_context
     from sklearn.linear_model import SGDClassifier
 
     model = SGDClassifier("log_loss", penalty=None, average=True, shuffle=False)
     with config_context(assume_finite=True):
-        return timed(model.partial_fit, *workload.arrays(), classes=range(workload.classes))
+        return timed(model.partial_fit, *pickle.loads(path.read_bytes()), classes=range(workload.classes))
 
 
 def _serve_river(workload, port):

@@ -40,6 +40,8 @@ def _number(value):
 
 
 def _spread(values):
+    if len(values) == 1:
+        return _number(values[0])
     return f"{_number(median(values))} ({_number(min(values))} to {_number(max(values))})"
 
 
@@ -105,13 +107,12 @@ def chart(comparisons, path):
             axes.hlines(y, min(c.ratios), max(c.ratios), "#333", linewidth=0.8)
             if c.target:
                 axes.plot(c.target, y, "D", color="white", mec="black", markersize=5, label="target")
-            end = max(*c.ratios, c.target or 0)
-            axes.annotate(f"{ratio:.1f}×", (end, y), (6, 0), textcoords="offset points", va="center", size=8)
+            axes.text(1.01, y, f"{ratio:.2f}×", transform=axes.get_yaxis_transform(), va="center", size=8)
             y += 1
         y += 0.6
     axes.axvline(1, color="#333", linestyle=":", linewidth=1, label="the peer")
     axes.set_yticks(ticks, groups, size=8)
-    axes.set(xlabel="Times the peer's rate (median and range)", ylim=(y - 0.6, -1), xmargin=0.08)
+    axes.set(xlabel="Times the peer's rate (median and range)", ylim=(y - 0.6, -1))
     axes.spines[["top", "right"]].set_visible(False)
     legend = dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
     canvas.legend(legend.values(), legend, loc="outside upper right", ncols=5, frameon=False)

@@ -54,10 +54,10 @@ SPEED = {
     "parquet": _file_race("Parquet file", "parquet", "VW text", "vw", 2, None),
     "learn-many": Race(
         "learn_many",
-        2_000_000,
-        partial(isolated, ours.learn_many),
+        1_000_000,
+        partial(isolated, ours.learn_many, "arrays"),
         "SGDClassifier.partial_fit",
-        isolated(peers.scikit_learn),
+        isolated(peers.scikit_learn, "arrays"),
         {"SGD + EMA": 2, "Adam + EMA": None, "default": None},
     ),
     "one-by-one": Race(
@@ -81,7 +81,7 @@ SPEED = {
 OTHERS = {
     "shapes": SPEED["jsonl"]._replace(shapes=UNTUNED, examples=500_000),
     "latency": Figures(
-        3_000_000,
+        2_000_000,
         figures.latency,
         {
             "/predict at 2,000/s while catching up, median (ms)": None,
@@ -90,7 +90,7 @@ OTHERS = {
         },
     ),
     "freshness": Figures(
-        200,
+        400,
         figures.freshness,
         {"Produced to predicted, median (ms)": None, "Produced to predicted, p99 (ms)": 50},
     ),
@@ -102,6 +102,20 @@ OTHERS = {
         figures.memory,
         {"Peak resident memory (MB)": 400, "Peak of the run over peak of its first tenth": 1.1},
     ),
-    "page": Figures(3_000_000, figures.page, {"Throughput lost to a page and a scrape each second (%)": 3}),
-    "features": Figures(1_000_000, figures.features, {"Time with a million features over a thousand": 2}),
+    "page": Figures(2_000_000, figures.page, {"Throughput lost to a page and a scrape each second (%)": 3}),
+    "features": Figures(
+        1_000_000,
+        figures.features,
+        {
+            "Time with a million features over a thousand": 2,
+            "Saving a million features (s)": None,
+            "Loading them (s)": None,
+            "Their checkpoint (MB)": None,
+        },
+    ),
+    "jobs": Figures(
+        500_000,
+        figures.jobs,
+        dict.fromkeys(f"{job}, records per second" for job in ("predict", "feed", "learn --hidden 32")),
+    ),
 }

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -135,6 +136,9 @@ class Workload:
         import pyarrow.csv
         import pyarrow.parquet
 
+        if suffix == "arrays":
+            path.write_bytes(pickle.dumps(self._arrays()))
+            return
         if suffix == "parquet":
             options = pyarrow.csv.ConvertOptions(strings_can_be_null=True)
             pyarrow.parquet.write_table(pyarrow.csv.read_csv(self.file("csv"), convert_options=options), path)
@@ -158,17 +162,12 @@ class Workload:
         writer.writerows({"_label": self.vw_label(y)} | x for x, y in self.block())
         return text.getvalue().encode()
 
-    def arrays(self):
+    def _arrays(self):
         """X and y. X is a CSR matrix where records lack some feature, with categories one-hot."""
-        return _arrays(self)
+        from sklearn.feature_extraction import DictVectorizer
 
-
-@cache
-def _arrays(workload):
-    from sklearn.feature_extraction import DictVectorizer
-
-    records, labels = zip(*workload.block(), strict=True)
-    matrix = DictVectorizer().fit_transform(records)
-    matrix = matrix.toarray() if matrix.nnz == np.prod(matrix.shape) else matrix
-    rows = np.arange(workload.count) % len(records)
-    return matrix[rows], np.array(labels)[rows]
+        records, labels = zip(*self.block(), strict=True)
+        matrix = DictVectorizer().fit_transform(records)
+        matrix = matrix.toarray() if matrix.nnz == np.prod(matrix.shape) else matrix
+        rows = np.arange(self.count) % len(records)
+        return matrix[rows], np.array(labels)[rows]
