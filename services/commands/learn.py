@@ -3,6 +3,7 @@
 import json
 import logging
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -32,7 +33,9 @@ def main(options: LearnOptions) -> None:
         job = Pass(model, reader, state, positions, options)
         job.run()
     summary = model.summary() | {"positions": job.positions()}
-    print(json.dumps(summary) if options.as_json else report.describe(summary))
+    text = json.dumps(summary) if options.as_json else report.describe(summary)
+    # A feature's name may have letters that the locale lacks.
+    sys.stdout.buffer.write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
     if job.curve and job.learned:
         job.curve.draw(options.file.name if reader.rereadable else reader.name)
     elif job.curve:

@@ -178,6 +178,12 @@ def test_parquet_may_come_on_standard_input_and_text_may_be_compressed(learn, tm
     assert learn(packed)["digest"] == digest(records)
 
 
+def test_the_summary_survives_an_ascii_locale(tmp_path):
+    path = write(tmp_path / "a.jsonl", [{"café": index, "y": index % 2} for index in range(20)])
+    result = online_sgd("learn", path, *FLAGS, env={"PYTHONIOENCODING": "ascii"})
+    assert r"caf\xe9" in result.stdout
+
+
 def test_the_curve_shows_the_mean_loss_and_leaves_the_model_alone(learn, tmp_path):
     records = sales(3000)
     summary = learn(write(tmp_path / "a.csv", records), "--plot", tmp_path / "curve.png")
