@@ -96,7 +96,7 @@ def _member(s: Settings) -> Iterator[str]:
         s, "momentum", adam or optimizer == "momentum", "--optimizer momentum, adam or extra-adam"
     )
     yield from _needs(s, "memory", adam or optimizer == "rmsprop", "--optimizer rmsprop, adam or extra-adam")
-    yield from _needs(s, "prior drift", optimizer == "newton", "--optimizer newton")
+    yield from _needs(s, "prior drift tiles", optimizer == "newton", "--optimizer newton")
     yield from _needs(s, "average_decay", s.average == "ema", "--average ema")
     yield from _needs(s, "average_power", s.average == "polynomial", "--average polynomial")
     yield from _needs(s, "activation", network, "--hidden or --conv")

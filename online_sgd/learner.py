@@ -15,7 +15,7 @@ from .features.encoder import Encoder
 from .features.names import LONGEST
 from .features.rows import Rows
 from .features.vocabulary import FIRST_CAPACITY, TEXT_BYTES, Move
-from .methods.mixture import Mixture
+from .methods.race import build_mixture
 from .methods.teams import Team, plan
 from .metrics import METRICS
 from .settings import Settings
@@ -61,7 +61,7 @@ class Learner:
             case needs.MORE_SLOTS:
                 self._make_room(self.outputs, True)
             case needs.FIRST_EXAMPLE:
-                outputs = int(record["outputs"])
+                outputs, tickets = int(record["outputs"]), len(self.mixture.ledger)
                 self.recruit(
                     plan(self.settings, encoder.layout.size, encoder.layout.numbers, outputs), outputs
                 )
@@ -69,6 +69,7 @@ class Learner:
                     member.initialise(
                         encoder.vocabulary.names.count, np.random.default_rng([self.settings.seed, index])
                     )
+                self.mixture.reserve(tickets)
                 encoder.born = True
             case needs.NEW_CLASS if encoder.classes.count < limits.CLASSES:
                 classes, name = encoder.classes, record["category"]
@@ -111,7 +112,7 @@ class Learner:
     def recruit(self, teams: Sequence[Team], outputs: int) -> None:
         """Start these members from nothing."""
         self.teams, self.members = list(teams), [team.build(self.settings) for team in teams]
-        self.mixture = Mixture(self.settings, sum(member.size for member in self.members))
+        self.mixture = build_mixture(self.settings, sum(member.size for member in self.members))
         for member in self.members:
             member.resize(Move(np.arange(0), self.encoder.vocabulary.capacity), outputs)
         self._regroup([True] * len(teams), outputs)
@@ -161,7 +162,8 @@ class Learner:
     def _allot(self, values: int) -> None:
         self.rows = Rows(self.outputs, len(self.mixture.weights), values)
         self.encoder.layout.slots = np.zeros(values, np.int64)
-        self.encoder.map.reserve(values)
+        for part in (self.encoder.map, *self.members):
+            part.reserve(values)
 
     def check(self) -> None:
         """Raise ValueError unless a state from a file is one that compiled code can safely go on from."""

@@ -121,7 +121,7 @@ class Multiclass(Metrics):
         self.labels[label] += rows.rows[row].weight
         if rows.rows[row].novel:  # the model that was served had no such class
             return surprise(0.0), baseline, 0.0
-        return surprise(served[label]), baseline, 1.0 if best == label else 0.0
+        return surprise(served[label]), baseline, 1.0 if best == label and served[best] else 0.0
 
 
 class Binary(Metrics):

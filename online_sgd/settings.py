@@ -77,6 +77,7 @@ class MemberSettings(Section):
     )
     prior: float = Field(1.0, gt=0, le=1e6, description="Newton's variance for a weight not yet seen.")
     drift: float = Field(1e-6, ge=0, le=1e6, description="The variance that Newton adds at each example.")
+    tiles: int = Field(0, ge=0, le=1024, description="Give Newton this many random tilings of the features.")
     average: Literal["last", "uniform", "polynomial", "ema"] = Field(
         "ema", description="The average of iterates that is served."
     )

@@ -78,7 +78,7 @@ class Encoder(Struct):
                 run = rows.runs[index]
                 at, place = span(run.slot, run.size), span(values + run.offset, run.size)
                 x = batch.values[span(record.value + run.offset, min(run.size, layout.terms - run.offset))]
-                rows.values[place] = self.scaler.scale(at, x) if index < scaled else x
+                rows.values[place], rows.raws[place] = self.scaler.scale(at, x) if index < scaled else x, x
                 if learning:
                     vocabulary.observe(at)
                     if index < scaled:

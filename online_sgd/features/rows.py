@@ -29,6 +29,7 @@ class Rows(Struct):
     rows: Array
     runs: Array
     values: Array
+    raws: Array  # the values before scaling
     labels: Array  # as they came
     targets: Array  # scaled: label = centre + spread * target
     centres: Array
@@ -38,6 +39,7 @@ class Rows(Struct):
 
     def __init__(self, outputs: int, members: int, values: int, capacity: int = CAPACITY) -> None:
         self.rows, self.runs, self.values = np.zeros(capacity, ROW), np.zeros(values, RUN), np.zeros(values)
+        self.raws = np.zeros(values)
         self.labels, self.targets, self.centres, self.spreads, self.served = (
             np.zeros((capacity, outputs)) for _ in range(5)
         )

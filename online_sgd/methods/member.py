@@ -26,6 +26,9 @@ class Member(Struct):
     def resize(self, move: Move, outputs: int) -> None:
         raise NotImplementedError
 
+    def reserve(self, features: int) -> None:
+        """Make ready for rows of so many features."""
+
     def initialise(self, features: int, random: np.random.Generator) -> None:
         """Draw any weights that must not start at 0."""
 

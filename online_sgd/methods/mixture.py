@@ -1,4 +1,8 @@
-"""The prediction that is served: the members' own, weighed by how well they have predicted."""
+"""The prediction that is served, made from the members' scores.
+
+Each example gets a card, which holds what was served for it until its label comes. So when labels are
+late, members are weighed and metrics are taken by what was really served.
+"""
 
 import math
 
@@ -11,70 +15,71 @@ from ..features.rows import Rows
 from ..settings import Settings
 from .losses import Loss, build_loss
 
-SHARE = 1e-3  # of the weight is spread evenly at each example, so that a loser can come back
-
 
 class Mixture(Struct):
+    """Of one member, whose prediction is served as it is."""
+
     loss: Loss
     regression: bool
     binary: bool
     weights: Saved[Array]
-    losses: Saved[Array]
-    noise: Saved[float]
-    predictions: Array
-    scratch: Array
+    # A card has a line for each output: the served prediction, then whatever a subclass needs.
+    card: Array
     ledger: Saved[Array]
+    line: int
 
     def __init__(self, settings: Settings, members: int) -> None:
-        self.loss = build_loss(settings)
-        self.regression, self.binary = settings.task == "regression", settings.task == "binary"
-        self.weights, self.losses = np.full(members, 1 / members), np.zeros(members)
-
-    def recent_losses(self) -> list[float]:
-        return self.losses.tolist() if len(self.losses) > 1 else []
+        self.loss, self.regression = build_loss(settings), settings.task == "regression"
+        self.binary = settings.task == "binary"
+        self.weights, self.line = np.full(members, 1 / members), 1
+        self.ledger = np.zeros((0, 1))
 
     def resize(self, keep: Array, outputs: int) -> None:
-        self.weights, self.losses = self.weights[keep], self.losses[keep]
-        self.predictions, self.scratch = np.zeros((len(keep), outputs)), np.zeros(outputs)
-        self.ledger = np.zeros((0, 1), np.float32)
+        """Keep these members. A card says NaN for a class that came after it."""
+        self._resize_cards(np.arange(1), outputs)
+
+    def _resize_cards(self, columns: Array, outputs: int) -> None:
+        cards = self.ledger.reshape(len(self.ledger), self.ledger.shape[1] // self.line, self.line)
+        if (outputs, len(columns)) != cards.shape[1:]:
+            cards = np.pad(cards[:, :, columns], ((0, 0), (0, outputs - cards.shape[1]), (0, 0)), constant_values=np.nan)
+        self.line, self.card = len(columns), np.zeros(outputs * len(columns))
+        self.ledger = np.ascontiguousarray(cards).reshape(len(cards), len(self.card))
+
+    def reserve(self, tickets: int) -> None:
+        """Make room for the cards of tickets below this. A new one says what an untrained model serves."""
+        blank = np.full((max(0, tickets - len(self.ledger)), len(self.card)), np.nan)
+        blank[:, :: self.line] = 0.5 if self.binary else 0.0
+        self.ledger = np.concatenate([self.ledger, blank])
+
+    def favour(self, members: Array) -> None:
+        """Start with the weight on these members."""
+
+    def recent_losses(self) -> list[float]:
+        return []
 
     @method
     def process(self, rows: Rows) -> bool:
-        thread, outputs = release_gil(rows.count), self.predictions.shape[1]
-        alive = True
+        """Fill in what is served for each row. False if every member has diverged."""
+        thread, alive = release_gil(rows.count), True
         for row in range(rows.count):
-            served = rows.served[row]
-            served[:] = 0
-            mass = 0.0
-            for m in range(len(self.weights)):
-                scores = rows.scores[row, m * outputs : (m + 1) * outputs]
-                if abs(scores[0]) < np.inf:
-                    self.loss.predict(scores, self.predictions[m])
-                    mass += self.weights[m]
-                    for k in range(outputs):
-                        served[k] += self.weights[m] * self.predictions[m, k]
-            alive = alive and mass > 0
-            for k in range(outputs):
-                served[k] /= mass
-            if rows.rows[row].action & LEARN and len(self.weights) > 1:
-                self.weigh(rows, row)
-            for k in range(outputs if self.regression else 0):
-                served[k] = rows.centres[row, k] + rows.spreads[row, k] * served[k]
+            header = rows.rows[row]
+            card = self.ledger[header.ticket] if 0 <= header.ticket < len(self.ledger) else self.card
+            if header.action & SCORE:
+                alive &= self.serve(rows, row, card)
+            for k in range(rows.served.shape[1]):
+                rows.served[row, k] = 0.0 if math.isnan(card[k * self.line]) else card[k * self.line]
+            if header.action & LEARN and not math.isnan(card[-1]) and not header.novel:
+                self.weigh(rows, row, card)
         take_gil(thread)
         return alive
 
     @inline
-    def weigh(self, rows: Rows, row: int) -> None:
-        y, mass = rows.targets[row], 0.0
-        if self.regression:
-            self.noise += 0.01 * (self.loss.total(rows.served[row], y) - self.noise)
-        for m in range(len(self.weights)):
-            p = self.predictions[m]
-            if self.regression:
-                like = (1 + self.loss.total(p, y) / (4 * self.noise + 1e-300)) ** -2.5
-            else:
-                like = p[int(y[0])] if not self.binary else p[0] if y[0] else 1 - p[0]
-            self.weights[m] *= like + 1e-9
-            mass += self.weights[m]
-        for m in range(len(self.weights)):
-            self.weights[m] = (1 - SHARE) * self.weights[m] / mass + SHARE / len(self.weights)
+    def serve(self, rows: Rows, row: int, card: Array) -> bool:
+        self.loss.predict(rows.scores[row], card)
+        for k in range(len(card) if self.regression else 0):
+            card[k] = rows.centres[row, k] + rows.spreads[row, k] * card[k]
+        return not math.isnan(rows.scores[row, 0])
+
+    @inline
+    def weigh(self, rows: Rows, row: int, card: Array) -> None:
+        pass

@@ -1,134 +1,179 @@
 """Online Newton in its Kalman form, for up to eight priors and drifts side by side, one in each lane.
 
-    P += drift;  w -= P x g / (1 + h xᵀPx);  P -= P x xᵀP h / (1 + h xᵀPx)
+    w -= P x g / (1 + h xᵀPx);  P -= P x xᵀP h / (1 + h xᵀPx);  P += drift
 
 where g and h are the loss's slope and curvature. P is a full matrix over the first `block` slots, and
-diagonal over the rest. Each output has its own.
+diagonal over the rest. Each output has its own. Only the features present drift.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..compiled.lanes import LANES, lanes, maximum, span, where
-from ..compiled.struct import Array, Column, Saved, inline
+from ..compiled.lanes import LANES, Lanes, Span, lanes, maximum, span, where
+from ..compiled.struct import Array, Column, Saved, function, inline
 from ..features.rows import Rows
 from ..features.vocabulary import Move
 from ..settings import Settings
 from .losses import build_loss
 from .member import Member
+from .tiles import NoTiles, Tiles
 
-STRIDE = 4.0  # one example moves a classifier's score by at most this
+STRIDE = 4.0  # one example moves a scaled score by at most this
+
+
+@function
+def group(index: int) -> Span:
+    """The eight lanes of one entry."""
+    return span(index * LANES, LANES)
 
 
 class Newton(Member):
+    tiles: NoTiles  # their cells come before the vocabulary's slots
     priors: Array
     drifts: Array
     block: int
-    classifier: bool
-    means: Column  # by slot, output and lane
+    stride: float
+    reach: Saved[int]  # the slots of the block that have been used
+    means: Column  # by slot and output
     variances: Column  # 0 stands for the prior
-    covariances: Saved[Array]  # by output, slot, slot and lane
-    # Left by `score` for `update`, by output and lane.
-    gains: Array  # P x, for each slot of the block too
-    scores: Array
+    covariances: Saved[Array]  # by output, slot and slot
+    # Left by `score` for `update`: the row's features, and the rest by output.
+    slots: Array
+    xs: Array
+    raws: Array
+    count: int
+    width: int  # the reach with this row
+    gains: Array  # P x, over the block
     spreads: Array  # xᵀPx
+    scores: Array
     slopes: Array
     curvatures: Array
     scratch: Array
 
     def __init__(self, runners: Sequence[Settings], block: int) -> None:
-        self.size, self.block, self.loss = len(runners), block, build_loss(runners[0])
-        self.classifier = runners[0].task != "regression"
+        settings = runners[0]
+        self.size, self.loss = len(runners), build_loss(settings)
+        self.tiles = Tiles(settings.tiles) if settings.tiles else NoTiles()
+        self.block = 0 if settings.tiles else block
+        self.stride = np.inf if settings.task == "regression" and settings.scale == "none" else STRIDE
         self.priors = np.resize([runner.prior for runner in runners], LANES)
         self.drifts = np.resize([runner.drift for runner in runners], LANES)
         self.covariances = np.zeros(0)
 
     def resize(self, move: Move, outputs: int) -> None:
-        block = self.block
-        self.rearrange(move.columns(self.outputs * LANES, outputs * LANES))
+        block, cells = self.block, self.tiles.cells
+        tiled = Move(np.concatenate([np.arange(cells), cells + move.keep]), cells + move.capacity)
+        self.rearrange(tiled.columns(self.outputs * LANES, outputs * LANES))
         old = self.covariances.reshape(self.outputs, block, block, LANES)
         new = np.tile(np.eye(block)[:, :, None] * self.priors, (outputs, 1, 1, 1))
         stay = move.keep[move.keep < block]
         new[: self.outputs, : len(stay), : len(stay)] = old[:, stay][:, :, stay]
         self.covariances, self.outputs = new.reshape(-1), outputs
-        self.gains, self.scratch = np.zeros(outputs * block * LANES), np.zeros((3, outputs))
-        self.scores, self.spreads, self.slopes, self.curvatures = (
-            np.zeros((outputs, LANES)) for _ in range(4)
-        )
+        self.gains, self.scratch = np.zeros(outputs * block * LANES), np.zeros((2, outputs))
+        self.scores, self.spreads, self.slopes, self.curvatures = (np.zeros((outputs, LANES)) for _ in range(4))
+
+    def reserve(self, features: int) -> None:
+        size = features + self.tiles.count + 1
+        self.slots, self.xs, self.raws = np.zeros(size, np.int64), np.zeros(size), np.zeros(size)
+
+    def initialise(self, features: int, random: np.random.Generator) -> None:
+        self.tiles.initialise(features, random)
+
+    def adopt(self, weights: Array, examples: int) -> bool:
+        """Start from these weights, as sure of them as after so many examples."""
+        own = slice(self.tiles.cells, self.tiles.cells + len(weights))
+        variances = 1 / (1 / self.priors + examples * self.loss.bound)
+        self.means.reshape(-1, self.outputs, LANES)[own] = weights[:, :, None]
+        self.variances.reshape(-1, self.outputs, LANES)[own] = variances
+        known = np.arange(min(self.block, len(weights)))
+        self.covariances.reshape(self.outputs, self.block, self.block, LANES)[:, known, known] = variances
+        return True
 
     def bytes(self, slots: int, outputs: int) -> int:
-        return 8 * LANES * outputs * (2 * slots + self.block**2)
+        return 8 * LANES * outputs * (2 * (slots + self.tiles.cells) + self.block**2)
 
     def coefficients(self, slots: int) -> Array | None:
-        return self.means.reshape(-1, self.outputs, LANES)[:slots, :, : self.size].transpose(2, 0, 1)
+        means = self.means.reshape(-1, self.outputs, LANES)[:slots, :, : self.size]
+        return None if self.tiles.count else means.transpose(2, 0, 1)
 
     def step_size(self) -> float:
         """The intercept's variance, which plays the part of a step."""
-        return float(self.covariances[0] if self.block else self.variances[0])
+        intercept = self.tiles.cells * self.outputs * LANES
+        return float(self.covariances[0] if self.block else self.variances[intercept])
+
+    @inline
+    def _gather(self, rows: Rows, row: int) -> None:
+        first, count, width = rows.rows[row].value, 0, min(self.reach, self.block)
+        for run in rows.runs[rows.of(row)]:
+            at, source = span(count, run.size), span(first + run.offset, run.size)
+            self.xs[at], self.raws[at] = rows.values[source], rows.raws[source]
+            for i in range(run.size):
+                self.slots[count + i] = self.tiles.cells + run.slot + i
+            count += run.size
+            width = max(width, min(run.slot + run.size, self.block) if run.slot < self.block else 0)
+        self.count, self.width = self.tiles.locate(self.slots, self.xs, self.raws, count), width
+
+    @inline
+    def _variance(self, at: Span) -> Lanes:
+        variance = self.variances[at]
+        return where(variance > 0, variance, self.priors[group(0)])
 
     @inline
     def score(self, rows: Rows, row: int, out: Array) -> None:
-        first, block, every = rows.rows[row].value, self.block, span(0, LANES)
-        for k in range(self.outputs):
-            gains = self.gains[k * block * LANES : (k + 1) * block * LANES]
-            gains[:] = 0
+        self._gather(rows, row)
+        block, outputs, count, width = self.block, self.outputs, self.count, self.width
+        for k in range(outputs):
             score = spread = lanes(0.0)
-            for run in rows.runs[rows.of(row)]:
-                for i in range(run.size):
-                    slot, x = run.slot + i, rows.values[first + run.offset + i]
-                    at = span((slot * self.outputs + k) * LANES, LANES)
-                    score += x * self.means[at]
-                    if slot >= block:
-                        spread += x * x * self._variance(at)
-                        continue
-                    line = (k * block + slot) * block * LANES
-                    for j in range(0, block * LANES, LANES):
-                        gains[span(j, LANES)] += x * self.covariances[span(line + j, LANES)]
-            for run in rows.runs[rows.of(row)]:
-                for i in range(min(run.size, block - run.slot)):
-                    spread += rows.values[first + run.offset + i] * gains[span((run.slot + i) * LANES, LANES)]
-            self.scores[k][every], self.spreads[k][every] = score, maximum(spread, 0.0)
+            for j in range(width):
+                self.gains[group(k * block + j)] = lanes(0.0)
+            for i in range(count):
+                slot, x = self.slots[i], self.xs[i]
+                score += x * self.means[group(slot * outputs + k)]
+                if slot >= block:
+                    spread += x * x * self._variance(group(slot * outputs + k))
+                    continue
+                for j in range(width):
+                    self.gains[group(k * block + j)] += x * self.covariances[group((k * block + slot) * block + j)]
+            for i in range(count if block else 0):
+                if self.slots[i] < block:
+                    spread += self.xs[i] * self.gains[group(k * block + self.slots[i])]
+            self.scores[group(k)], self.spreads[group(k)] = score, maximum(spread, 0.0)
             for lane in range(self.size):
-                out[lane * self.outputs + k] = self.loss.temper(self.scores[k, lane], self.spreads[k, lane])
-
-    @inline
-    def _variance(self, at: Array) -> Array:
-        variance = self.variances[at]
-        return where(variance > 0, variance, self.priors[span(0, LANES)])
+                out[lane * outputs + k] = self.loss.temper(self.scores[k, lane], self.spreads[k, lane])
 
     @inline
     def update(self, rows: Rows, row: int) -> bool:
-        first, block, outputs, every = rows.rows[row].value, self.block, self.outputs, span(0, LANES)
+        block, outputs, width = self.block, self.outputs, self.width
         for lane in range(self.size):
             served = rows.scores[row, self.column + lane * outputs : self.column + (lane + 1) * outputs]
             self.loss.derivatives(served, rows.targets[row], self.scratch[0], self.scratch[1])
             for k in range(outputs):
-                if not abs(served[k]) < np.inf:
+                if not abs(served[k]) + self.spreads[k, lane] < 1e200:
                     return False
                 self.slopes[k, lane], self.curvatures[k, lane] = self.scratch[0, k], self.scratch[1, k]
-        weight, drifts = rows.rows[row].weight, self.drifts[every]
+        count, self.reach = self.tiles.claim(self.slots, self.xs, self.count), width
+        weight, drifts = rows.rows[row].weight, self.drifts[group(0)]
         for k in range(outputs):
-            g, h = weight * self.slopes[k][every], weight * self.curvatures[k][every]
-            if self.classifier:  # a confident mistake has next to no curvature
-                h = maximum(h, abs(g) / STRIDE)
-            damping = 1 / (1 + h * self.spreads[k][every])
-            g, h = g * damping, h * damping
-            for run in rows.runs[rows.of(row)]:
-                for i in range(run.size):
-                    slot, x = run.slot + i, rows.values[first + run.offset + i]
-                    if slot >= block:
-                        at = span((slot * outputs + k) * LANES, LANES)
-                        variance = self._variance(at)
-                        self.means[at] -= g * x * variance
-                        self.variances[at] = maximum(variance * (1 - h * x * x * variance), 1e-30) + drifts
-            gains = self.gains[k * block * LANES : (k + 1) * block * LANES]
-            for slot in range(block):
-                gain, line = gains[span(slot * LANES, LANES)], (k * block + slot) * block * LANES
-                self.means[span((slot * outputs + k) * LANES, LANES)] -= g * gain
-                for j in range(0, block * LANES, LANES):
-                    self.covariances[span(line + j, LANES)] -= h * (gain * gains[span(j, LANES)])
-            for run in rows.runs[rows.of(row)]:
-                for slot in range(run.slot, min(run.slot + run.size, block)):
-                    self.covariances[span(((k * block + slot) * block + slot) * LANES, LANES)] += drifts
+            for slot in self.slots[self.count : count]:
+                self.means[group(slot * outputs + k)] = self.variances[group(slot * outputs + k)] = lanes(0.0)
+            spread = self.spreads[group(k)] + (count - self.count) * self.priors[group(0)]
+            g = weight * self.slopes[group(k)]
+            # A wild label, or a confident mistake with its tiny curvature, would throw the weights far.
+            h = maximum(weight * self.curvatures[group(k)], abs(g) / self.stride)
+            g, h = g / (1 + h * spread), h / (1 + h * spread)
+            for j in range(width):
+                gain = self.gains[group(k * block + j)]
+                self.means[group(j * outputs + k)] -= g * gain
+                for i in range(width):
+                    self.covariances[group((k * block + j) * block + i)] -= h * (gain * self.gains[group(k * block + i)])
+            for i in range(count):
+                slot, x = self.slots[i], self.xs[i]
+                if slot < block:
+                    self.covariances[group((k * block + slot) * block + slot)] += drifts
+                    continue
+                at = group(slot * outputs + k)
+                variance = self._variance(at)
+                self.means[at] -= g * x * variance
+                self.variances[at] = maximum(variance * (1 - h * x * x * variance), 1e-30) + drifts
         return True
