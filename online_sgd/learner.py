@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from .features.encoder import Encoder
 from .features.names import LONGEST
 from .features.rows import Rows
 from .features.vocabulary import FIRST_CAPACITY, TEXT_BYTES, Move
+from .methods.member import Member
 from .methods.race import build_mixture
 from .methods.teams import Team, plan
 from .metrics import METRICS
@@ -62,9 +64,10 @@ class Learner:
                 self._make_room(self.outputs, True)
             case needs.FIRST_EXAMPLE:
                 outputs, tickets = int(record["outputs"]), len(self.mixture.ledger)
-                self.recruit(
-                    plan(self.settings, encoder.layout.size, encoder.layout.numbers, outputs), outputs
-                )
+                teams = plan(self.settings, encoder.layout.size, encoder.layout.numbers, outputs)
+                members = [team.build(self.settings) for team in teams]
+                stays = self._affordable(teams, members, encoder.vocabulary.capacity, outputs)
+                self.recruit(list(compress(teams, stays)), outputs)
                 for index, member in enumerate(self.members):
                     member.initialise(
                         encoder.vocabulary.names.count, np.random.default_rng([self.settings.seed, index])
@@ -120,20 +123,21 @@ class Learner:
     def _stay(self) -> Move:
         return Move(np.arange(self.encoder.vocabulary.names.count), self.encoder.vocabulary.capacity)
 
+    def _affordable(self, teams: list[Team], members: list[Member], slots: int, outputs: int) -> list[bool]:
+        budget, others = self.settings.memory_mb << 20, zip(teams[1:], members[1:], strict=True)
+        return [True, *(team.affordable(member, slots, outputs, budget) for team, member in others)]
+
     def _make_room(self, outputs: int, growing: bool) -> None:
         """For more names, or more classes. What is shed or dropped depends only on the data so far."""
         vocabulary, budget = self.encoder.vocabulary, self.settings.memory_mb << 20
         wanted = vocabulary.capacity * (2 if growing and vocabulary.short else 1)
-        costs = [member.bytes(1, outputs) - member.bytes(0, outputs) for member in self.members]
-        stays = [
-            index == 0 or (outputs <= team.outputs and cost * wanted <= team.share * budget)
-            for index, (team, cost) in enumerate(zip(self.teams, costs, strict=True))
-        ]
-        shared = NAME_BYTES + self.encoder.bytes_per_slot()
-        # However small the budget, the vocabulary holds the record at hand.
-        limit = max(
-            budget // (shared + int(np.dot(costs, stays))), FIRST_CAPACITY, 2 * self.encoder.layout.size
+        stays = self._affordable(self.teams, self.members, wanted, outputs)
+        fixed, first = (
+            sum(m.bytes(slots, outputs) for m in compress(self.members, stays)) for slots in (0, 1)
         )
+        fitting = (budget - fixed) // (NAME_BYTES + self.encoder.bytes_per_slot() + first - fixed)
+        # However small the budget, the vocabulary holds the record at hand.
+        limit = max(fitting, FIRST_CAPACITY, 2 * self.encoder.layout.size)
         self._regroup(stays, self.outputs)
         self._move(
             vocabulary.plan(limit) if growing or limit < vocabulary.capacity else self._stay(), outputs
@@ -149,8 +153,7 @@ class Learner:
         self.mixture.resize(
             np.flatnonzero(np.repeat(stays, [member.size for member in self.members])), outputs
         )
-        self.teams = [team for team, stay in zip(self.teams, stays, strict=True) if stay]
-        self.members = [member for member, stay in zip(self.members, stays, strict=True) if stay]
+        self.teams, self.members = list(compress(self.teams, stays)), list(compress(self.members, stays))
         column = 0
         for member in self.members:
             member.column, column = column, column + member.size * outputs

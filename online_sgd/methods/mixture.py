@@ -41,7 +41,9 @@ class Mixture(Struct):
     def _resize_cards(self, columns: Array, outputs: int) -> None:
         cards = self.ledger.reshape(len(self.ledger), self.ledger.shape[1] // self.line, self.line)
         if (outputs, len(columns)) != cards.shape[1:]:
-            cards = np.pad(cards[:, :, columns], ((0, 0), (0, outputs - cards.shape[1]), (0, 0)), constant_values=np.nan)
+            cards = np.pad(
+                cards[:, :, columns], ((0, 0), (0, outputs - cards.shape[1]), (0, 0)), constant_values=np.nan
+            )
         self.line, self.card = len(columns), np.zeros(outputs * len(columns))
         self.ledger = np.ascontiguousarray(cards).reshape(len(cards), len(self.card))
 

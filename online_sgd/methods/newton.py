@@ -19,7 +19,8 @@ from .losses import build_loss
 from .member import Member
 from .tiles import NoTiles, Tiles
 
-STRIDE = 4.0  # one example moves a scaled score by at most this
+# One example moves a score by at most this: in standard deviations of the label, or in log-odds.
+STRIDES = {"regression": 2.0, "binary": 16.0, "multiclass": 16.0}
 
 
 @function
@@ -56,7 +57,8 @@ class Newton(Member):
         self.size, self.loss = len(runners), build_loss(settings)
         self.tiles = Tiles(settings.tiles) if settings.tiles else NoTiles()
         self.block = 0 if settings.tiles else block
-        self.stride = np.inf if settings.task == "regression" and settings.scale == "none" else STRIDE
+        unitless = settings.task == "regression" and settings.scale == "none"
+        self.stride = np.inf if unitless else STRIDES[settings.task]
         self.priors = np.resize([runner.prior for runner in runners], LANES)
         self.drifts = np.resize([runner.drift for runner in runners], LANES)
         self.covariances = np.zeros(0)
@@ -71,7 +73,9 @@ class Newton(Member):
         new[: self.outputs, : len(stay), : len(stay)] = old[:, stay][:, :, stay]
         self.covariances, self.outputs = new.reshape(-1), outputs
         self.gains, self.scratch = np.zeros(outputs * block * LANES), np.zeros((2, outputs))
-        self.scores, self.spreads, self.slopes, self.curvatures = (np.zeros((outputs, LANES)) for _ in range(4))
+        self.scores, self.spreads, self.slopes, self.curvatures = (
+            np.zeros((outputs, LANES)) for _ in range(4)
+        )
 
     def reserve(self, features: int) -> None:
         size = features + self.tiles.count + 1
@@ -134,7 +138,9 @@ class Newton(Member):
                     spread += x * x * self._variance(group(slot * outputs + k))
                     continue
                 for j in range(width):
-                    self.gains[group(k * block + j)] += x * self.covariances[group((k * block + slot) * block + j)]
+                    self.gains[group(k * block + j)] += (
+                        x * self.covariances[group((k * block + slot) * block + j)]
+                    )
             for i in range(count if block else 0):
                 if self.slots[i] < block:
                     spread += self.xs[i] * self.gains[group(k * block + self.slots[i])]
@@ -166,7 +172,9 @@ class Newton(Member):
                 gain = self.gains[group(k * block + j)]
                 self.means[group(j * outputs + k)] -= g * gain
                 for i in range(width):
-                    self.covariances[group((k * block + j) * block + i)] -= h * (gain * self.gains[group(k * block + i)])
+                    self.covariances[group((k * block + j) * block + i)] -= h * (
+                        gain * self.gains[group(k * block + i)]
+                    )
             for i in range(count):
                 slot, x = self.slots[i], self.xs[i]
                 if slot < block:

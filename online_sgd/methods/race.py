@@ -49,15 +49,19 @@ class Race(Mixture):
     predictions: Array  # by output and contender
     fits: Array  # by contender, the likelihood of the label, tempered
     slopes: Array
-    share: float
-    lag: float
 
     def __init__(self, settings: Settings, members: int) -> None:
         super().__init__(settings, members)
-        self.stack, self.stacking = Stack(members + EXTRAS), not self.regression or settings.loss_name == "squared"
-        self.trust, self.line, self.ledger = 0.5, MEMBERS + members + EXTRAS, np.zeros((0, MEMBERS + members + EXTRAS))
+        self.stack, self.stacking = (
+            Stack(members + EXTRAS),
+            not self.regression or settings.loss_name == "squared",
+        )
+        self.trust, self.line, self.ledger = (
+            0.5,
+            MEMBERS + members + EXTRAS,
+            np.zeros((0, MEMBERS + members + EXTRAS)),
+        )
         self.losses, self.errors = np.zeros(RIVALS + members), np.zeros((0, 2))
-        self.share, self.lag = SHARE, 10
 
     def resize(self, keep: Array, outputs: int) -> None:
         inputs = np.concatenate([keep, len(self.weights) + np.arange(EXTRAS)])
@@ -136,7 +140,8 @@ class Race(Mixture):
         delay, weight = self.weighed - card[CLOCK], rows.rows[row].weight
         self.weighed, self.heaviest = self.weighed + 1, max(weight, 0.9999 * self.heaviest)
         # Late labels share their errors, so together they say less than as many prompt ones.
-        importance = weight / self.heaviest
+        importance = weight / self.heaviest / math.sqrt(1 + max(delay, 0) / 4)
+        share = SHARE * importance
         self.predict(card, 0, RIVALS + members)
         unit = self.judge(rows, row, card)
         if not unit > 0:
@@ -144,11 +149,11 @@ class Race(Mixture):
         sums = lanes(0.0)
         for m in range(0, members, LANES):
             sums += self.weights[span(m, members - m)] * fits[span(RIVALS + m, members - m)]
-        rate = (1 - self.share) * importance / total(sums)
+        rate = (1 - share) * importance / total(sums)
         for m in range(0, members, LANES):
             at = span(m, members - m)
-            factor = (1 - self.share) * (1 - importance) + rate * fits[span(RIVALS + m, members - m)]
-            self.weights[at] = factor * self.weights[at] + self.share / members
+            factor = (1 - share) * (1 - importance) + rate * fits[span(RIVALS + m, members - m)]
+            self.weights[at] = factor * self.weights[at] + share / members
         ratio = (fits[1] / fits[0]) ** 4
         trust = self.trust * (1 - importance + importance * ratio / (1 + self.trust * (ratio - 1)))
         self.trust = 0.999 * trust + 0.0005
@@ -160,8 +165,13 @@ class Race(Mixture):
             if delay:  # the stack has moved since it scored this example
                 self.predict(card, 0, RIVALS)
             for k in range(len(self.slopes)):
-                self.stack.add((self.predictions[k, 1] - self.truth(rows, row, k)) / unit, card, k * line + MEMBERS, k == 0)
-            self.stack.update(importance / math.sqrt(1 + max(delay, 0) / self.lag))
+                self.stack.add(
+                    (self.predictions[k, 1] - self.truth(rows, row, k)) / unit,
+                    card,
+                    k * line + MEMBERS,
+                    k == 0,
+                )
+            self.stack.update(importance)
 
 
 class RegressionRace(Race):
@@ -176,7 +186,9 @@ class RegressionRace(Race):
     def predict(self, card: Array, first: int, count: int) -> None:
         for k in range(len(self.slopes)):
             for at in range(first, first + count, LANES):
-                scores = card[k * self.line + BASE] + card[span(k * self.line + HEDGE + at, first + count - at)]
+                scores = (
+                    card[k * self.line + BASE] + card[span(k * self.line + HEDGE + at, first + count - at)]
+                )
                 self.predictions[span(k * len(self.fits) + at, first + count - at)] = scores
 
     @inline
@@ -197,15 +209,24 @@ class RegressionRace(Race):
             centre, spread, label = rows.centres[row, k], rows.spreads[row, k], rows.labels[row, k]
             square += (self.predictions[k, 0] - self.truth(rows, row, k)) ** 2 / outputs
             for at in range(len(fits) if spread > 0 else 0):
-                fits[at] += self.loss.value((self.predictions[k, at] - centre) * (1 / spread), rows.targets[row, k])
+                fits[at] += self.loss.value(
+                    (self.predictions[k, at] - centre) * (1 / spread), rows.targets[row, k]
+                )
             for start in range(0, len(fits), LANES):
-                error = clip(self.predictions[span(k * len(fits) + start, len(fits) - start)] - label, -1e140, 1e140)
+                error = clip(
+                    self.predictions[span(k * len(fits) + start, len(fits) - start)] - label, -1e140, 1e140
+                )
                 at = span(start, len(fits) - start)
-                self.losses[at] += (error * error - self.losses[at]) * (max(1 / self.weighed, 1e-3) / outputs) + 1e-280
+                self.losses[at] += (error * error - self.losses[at]) * (
+                    max(1 / self.weighed, 1e-3) / outputs
+                ) + 1e-280
         if not fits[0] > 0:
             return 0.0
         rate = max(1 / self.weighed, 0.01) if self.noise else 1.0
-        self.noise, self.square = self.noise + rate * (fits[0] - self.noise), self.square + rate * (square - self.square)
+        self.noise, self.square = (
+            self.noise + rate * (fits[0] - self.noise),
+            self.square + rate * (square - self.square),
+        )
         for start in range(0, len(fits), LANES):
             at = span(start, len(fits) - start)
             fits[at] = 1 / sqrt(1 + clip(fits[at] / (4 * self.noise), 0.0, 1e12))
@@ -266,7 +287,10 @@ class ClassRace(Race):
         """The likelihood is taken to the power ¼, which keeps more members in play."""
         size, label = len(self.fits), int(rows.labels[row, 0])
         for start in range(0, size, LANES):
-            at, chance = span(start, size - start), self.predictions[span(start if self.binary else label * size + start, size - start)]
+            at, chance = (
+                span(start, size - start),
+                self.predictions[span(start if self.binary else label * size + start, size - start)],
+            )
             chance = 1 - chance if self.binary and not label else chance
             self.fits[at], self.likelihoods[at] = sqrt(sqrt(chance)), self.likelihoods[at] * chance
         for at in range(size if self.weighed % TALLY == 0 else 0):

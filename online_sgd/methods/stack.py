@@ -5,20 +5,19 @@ import numpy as np
 from ..compiled.lanes import LANES, lanes, span, total
 from ..compiled.struct import Array, Saved, Struct, inline
 
+PRIOR, DRIFT = 0.01, 1e-5
+
 
 class Stack(Struct):
     """With g the gradient:  w -= P g / (1 + gᵀPg);  P -= P g gᵀP / (1 + gᵀPg), and P relaxes to the prior."""
 
-    prior: float
-    drift: float
     weights: Saved[Array]
     covariance: Saved[Array]
     gradient: Array
     gains: Array
 
     def __init__(self, inputs: int) -> None:
-        self.prior, self.drift = 0.01, 1e-5
-        self.weights, self.covariance = np.zeros(inputs), self.prior * np.eye(inputs)
+        self.weights, self.covariance = np.zeros(inputs), PRIOR * np.eye(inputs)
 
     def keep(self, inputs: Array) -> None:
         self.weights, self.covariance = self.weights[inputs], self.covariance[np.ix_(inputs, inputs)]
@@ -58,4 +57,4 @@ class Stack(Struct):
             for i in range(size):
                 self.covariance[span(i * size + start, size - start)] -= damping * (self.gains[i] * gain)
         for i in range(size):
-            self.covariance[i, i] += self.drift * (1 - self.covariance[i, i] / self.prior)
+            self.covariance[i, i] += DRIFT * (1 - self.covariance[i, i] / PRIOR)
