@@ -14,6 +14,9 @@ from tests.fixtures.service import online_sgd
 PHISHING = list(datasets.Phishing())
 LINES = [json.dumps({"x": x, "y": y}).encode() for x, y in PHISHING]
 
+# For what the service does with a fault that the source's own tests show on both clients.
+either_client = pytest.mark.parametrize("kafka_client", ["auto"])
+
 
 @pytest.fixture
 def state(tmp_path):
@@ -125,6 +128,7 @@ def test_sigterm_with_a_frozen_broker_saves_and_exits(own_broker, run, state):
     assert saved(state)["examples"] == 200
 
 
+@either_client
 def test_predictions_go_on_while_the_broker_is_away(own_broker, run):
     topic = own_broker.create_topic()
     own_broker.produce(topic, LINES[:100])
@@ -158,6 +162,7 @@ def test_no_checkpoint_passes_a_bad_record_until_its_dead_letter_is_written(brok
         assert learner.metric("online_sgd_skipped_total", reason=headers["reason"].decode()) >= 1
 
 
+@either_client
 def test_a_gap_stops_the_service_until_it_may_be_skipped(broker, run):
     topic = broker.create_topic()
     broker.produce(topic, LINES[:10])
@@ -185,3 +190,19 @@ def test_scram_over_tls_learns_what_is_posted_and_keeps_its_secret(broker, run, 
     assert "refused the user name or password" in learner.log
     shown += [learner.log, *(path.read_text("latin-1") for path in state.rglob("*") if path.is_file())]
     assert not [text for text in shown if PASSWORD in text]
+
+
+@either_client
+def test_rollback_skips_what_was_fed_in_between(broker, run, state, tmp_path):
+    topic = broker.create_topic()
+    broker.produce(topic, LINES[:10])
+    learner = run(broker.address, topic)
+    learner.wait_for_examples(10)
+    assert learner.stop() == 0
+    (tmp_path / "bad.jsonl").write_bytes(b"\n".join(LINES[10:40]))
+    online_sgd("feed", tmp_path / "bad.jsonl", "--kafka", broker.address, "--topic", topic, check=True)
+    skip = ["--to", "latest", "--skip-to", 35, "--kafka", broker.address]
+    online_sgd("rollback", "--state", state, *skip, check=True)
+    learner.start()
+    learner.wait_until(lambda: learner.model()["positions"]["topics"][topic]["offsets"] == {"0": 40})
+    assert learner.model()["examples"] == 15

@@ -141,10 +141,10 @@ class Reader:
                 "check.crcs": True,
                 "fetch.wait.max.ms": 100,
                 # What is fetched ahead stays within these, plus one response.
-                "queued.min.messages": 50_000,
+                "queued.min.messages": 20_000,
                 "queued.max.messages.kbytes": 16 << 10,
                 "fetch.max.bytes": 2 << 20,
-                "fetch.queue.backoff.ms": 10,
+                "fetch.queue.backoff.ms": 5,
                 "receive.message.max.bytes": 2**31 - 1,
             }
         )
