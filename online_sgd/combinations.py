@@ -103,8 +103,12 @@ def _member(s: Settings) -> Iterator[str]:
     yield from _needs(s, "kernel", s.conv, "--conv")
     yield from _needs(s, "conv", s.shape, "--shape, the sides of the input")
     yield from _needs(s, "radius", not network, "a linear model")
-    yield from _needs(s, "radius", (s.lower or 0) <= 0 <= (s.upper or 0), "bounds that allow 0")
-    if s.conv and s.shape and min(s.shape[:2]) <= len(s.conv) * (s.kernel - 1):
+    yield from _needs(s, "radius", not s.lower and not s.upper, "any --lower or --upper to be 0")
+    if (
+        s.conv
+        and s.shape
+        and min(s.shape[: 1 if s.shape[1:2] == (1,) else 2]) <= len(s.conv) * (s.kernel - 1)
+    ):
         yield f"--shape is too small for {len(s.conv)} convolutions of --kernel {s.kernel}"
     if optimizer == "newton":
         for name in changed(s, *STEPS, *FIRST_ORDER) + ["average"] * (s.average != "last"):

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from . import limits
-from .compiled.struct import Struct
+from .compiled.struct import Array, Struct
 from .errors import DivergedError
 from .features import encoder as needs
 from .features.batch import LEARN, NUMBER, Batch, Reject
@@ -41,14 +41,18 @@ class Learner:
 
     def run(self, batch: Batch, start: int, stop: int, allowed: int, rejects: list[Reject]) -> int:
         """Take as many records through as `rows` holds, and return where to go on from."""
-        rows = self.rows
-        reached = self.encoder.encode(batch, start, stop, allowed, rows)
+        reached, rows = self.encode(batch, start, stop, allowed, rejects), self.rows
         for member in self.members:
             member.process(rows)
         if not self.mixture.process(rows) and allowed & LEARN:
             raise DivergedError(self._divergence())
         if allowed & LEARN:
             self.metrics.process(rows)
+        return reached
+
+    def encode(self, batch: Batch, start: int, stop: int, allowed: int, rejects: list[Reject]) -> int:
+        """`run` without the members: only the names, classes and scalers learn."""
+        reached = self.encoder.encode(batch, start, stop, allowed, self.rows)
         if reached == start < stop and (refusal := self._meet_need(batch, start)):
             rejects.append(batch.reject(start, *refusal))
             return start + 1
@@ -119,6 +123,11 @@ class Learner:
         for member in self.members:
             member.resize(Move(np.arange(0), self.encoder.vocabulary.capacity), outputs)
         self._regroup([True] * len(teams), outputs)
+
+    def adopt(self, weights: Array) -> None:
+        """Start the members from a solution, by slot and output, for the examples encoded so far."""
+        for member in self.members:
+            member.adopt(weights, self.encoder.vocabulary.examples)
 
     def _stay(self) -> Move:
         return Move(np.arange(self.encoder.vocabulary.names.count), self.encoder.vocabulary.capacity)

@@ -1,9 +1,10 @@
 """The model, as Python programs and the service use it."""
 
 import copy
+import warnings
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import numpy as np
@@ -20,6 +21,9 @@ from .learner import Learner
 from .metrics import BASELINE, LOSS
 from .settings import Settings
 from .summary import Vitals
+
+if TYPE_CHECKING:
+    from .solvers.fitting import Solution
 
 Reply = dict[str, Any]
 encode_json = msgspec.json.Encoder().encode
@@ -82,6 +86,21 @@ class Model:
             while start < stop and not refused:
                 start = self.learner.run(batch, start, stop, SCORE | LEARN, refused)
             _raise_first(refused or bad, first)
+
+    def fit(self, X: Any, y: Any, weights: Any = None, **options: Any) -> "Solution":
+        """Forget all that was learned, and solve for these rows. Takes the fields of `SolverSettings`."""
+        from . import frames
+        from .solvers.fitting import Fitting
+        from .solvers.settings import SolverSettings
+
+        fitting = Fitting(Model(**self.settings.own()), SolverSettings(**options))
+        for first, batch in frames.batches(self._examples, X, y=y, weight=weights):
+            _raise_first(batch.rejects or fitting.add(batch), first)
+        solution = fitting.solve()
+        vars(self).update(vars(fitting.model))
+        if not solution.converged:
+            warnings.warn(str(solution), RuntimeWarning, stacklevel=2)
+        return solution
 
     def predict_many(self, X: Any) -> Array:
         served = self._serve_many(X)

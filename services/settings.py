@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from online_sgd.settings import Settings
+from online_sgd.solvers.settings import SolverSettings
 
 from .files.settings import FeedSettings, FileSettings, LearnSettings
 from .sources.kafka.settings import KafkaSettings
@@ -141,6 +142,16 @@ class LearnOptions(ModelOptions, LearnSettings, HistoryOptions):
     as_json: bool = Field(False, alias="json", description="Print the summary as JSON.")
 
 
+class FitOptions(ModelOptions, SolverSettings, FileSettings):
+    """Solve for the best linear model of a file, which must fit in memory."""
+
+    positional = "file"
+
+    file: Path = Field(description="JSON Lines, CSV or Parquet; - is standard input.")
+    state: Path | None = Field(None, description="A new folder of checkpoints. Without it, nothing is saved.")
+    as_json: bool = Field(False, alias="json", description="Print the summary as JSON.")
+
+
 class PredictOptions(GeneralOptions, FileSettings):
     """Print one prediction for each record of a file."""
 
@@ -194,6 +205,7 @@ COMMANDS: dict[str, type[GeneralOptions]] = {
     "run": RunOptions,
     "demo": DemoOptions,
     "learn": LearnOptions,
+    "fit": FitOptions,
     "predict": PredictOptions,
     "feed": FeedOptions,
     "inspect": InspectOptions,

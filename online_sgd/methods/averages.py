@@ -10,6 +10,9 @@ ERA = 1e-50
 class Last(Struct):
     """The iterate itself."""
 
+    def adopt(self, updates: int) -> None:
+        """Take the weights for the average of so many iterates."""
+
     @inline
     def advance(self, k: int) -> None:
         """Begin update k."""
@@ -69,6 +72,9 @@ class Polynomial(Lagging):
 
     power: float
 
+    def adopt(self, updates: int) -> None:
+        self.mass, self.scale = (updates + self.power) / (1 + self.power), 1.0
+
     @inline
     def fade(self, k: int) -> float:
         return float(((k - 1) / k) ** self.power)
@@ -78,6 +84,9 @@ class Exponential(Lagging):
     """Each iterate has β times the weight of the next. The weights sum to 1, which corrects the bias."""
 
     decay: float
+
+    def adopt(self, updates: int) -> None:
+        self.mass, self.scale = (1 - self.decay**updates) / (1 - self.decay), 1.0
 
     @inline
     def fade(self, k: int) -> float:

@@ -11,24 +11,26 @@ from .linear import Linear
 from .losses import build_loss
 from .member import RUNAWAY, Member
 from .network import Network
-from .schedules import Constant, Guarded, build_schedule
+from .schedules import Constant, Restraint, build_schedule
 from .weights import BatchedWeights, Weights
 
 
 class Descent(Member):
     model: Linear | Network
     weights: Weights
-    schedule: Constant | Guarded
+    schedule: Constant
+    restraint: Restraint
     averaged: bool
+    batch_size: int
     scores: Array  # the iterate's
     slopes: Array
     trial: Array
 
     def __init__(self, settings: Settings) -> None:
-        self.size, self.loss = 1, build_loss(settings)
+        self.size, self.loss, self.batch_size = 1, build_loss(settings), settings.batch_size
         self.model = Network(settings) if settings.hidden or settings.conv else Linear()
         self.weights = (BatchedWeights if settings.batch_size > 1 else Weights)(settings)
-        self.schedule = build_schedule(settings, self.loss)
+        self.schedule, self.restraint = build_schedule(settings, self.loss), Restraint(settings, self.loss)
         self.averaged = isinstance(self.weights.average, Lagging) or settings.l1 > 0
 
     def resize(self, move: Move, outputs: int) -> None:
@@ -39,15 +41,18 @@ class Descent(Member):
     def initialise(self, features: int, random: np.random.Generator) -> None:
         self.model.initialise(self.weights, features, random)
 
+    def adopt(self, weights: Array, examples: int) -> None:
+        if isinstance(self.model, Linear):
+            self.weights.adopt(weights.ravel(), -(-examples // self.batch_size))
+            self.schedule.adopt(examples)
+
     def bytes(self, slots: int, outputs: int) -> int:
         return 8 * self.model.size(slots, outputs) * len(list(self.walk("column")))
 
     def coefficients(self, slots: int) -> Array | None:
         if isinstance(self.model, Network):
             return None
-        served = np.zeros(slots * self.outputs)
-        self.weights.served(served)
-        return served.reshape(1, slots, self.outputs)
+        return self.weights.served(slots * self.outputs).reshape(1, slots, self.outputs)
 
     def step_size(self) -> float:
         return self.weights.step
@@ -69,7 +74,8 @@ class Descent(Member):
         self.loss.gradient(self.scores, targets, self.slopes)
         for k in range(self.outputs):
             self.slopes[k] *= rows.rows[row].weight
-        weights.open(self.schedule.at(weights.updates + 1, self, rows, row))
+        step = self.schedule.at(weights.updates + 1, self, rows, row)
+        weights.open(self.restraint.apply(step, rows, row))
         self.model.backward(weights, rows, row, self.slopes)
         weights.close()
         return True

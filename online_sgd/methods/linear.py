@@ -1,12 +1,22 @@
 """The affine map from a row's features to `width` outputs: a linear model, or a network's first layer."""
 
+from typing import Protocol
+
 import numpy as np
 
-from ..compiled.lanes import LANES, lanes, span, total
+from ..compiled.lanes import LANES, Lanes, Span, lanes, span, total
 from ..compiled.struct import Array, Struct, inline
 from ..features.rows import Rows
 from ..features.vocabulary import Move
 from .weights import Weights
+
+
+class Store(Protocol):
+    """Where weights are read, and their gradient goes: a model's Weights, or a solver's."""
+
+    def read(self, at: Span, served: bool) -> Lanes: ...
+
+    def push(self, start: int, count: int, g: Lanes, /) -> None: ...
 
 
 class Linear(Struct):
@@ -28,7 +38,7 @@ class Linear(Struct):
         pass
 
     @inline
-    def forward(self, weights: Weights, rows: Rows, row: int, served: bool, out: Array) -> None:
+    def forward(self, weights: Store, rows: Rows, row: int, served: bool, out: Array) -> None:
         first, width = rows.rows[row].value, self.width
         if width == 1:  # lanes run across the features
             sums = lanes(0.0)
@@ -46,7 +56,7 @@ class Linear(Struct):
             out[span(output, width - output)] = sums
 
     @inline
-    def backward(self, weights: Weights, rows: Rows, row: int, slopes: Array) -> None:
+    def backward(self, weights: Store, rows: Rows, row: int, slopes: Array) -> None:
         """Push the gradient of the weights, given that of the outputs of the last `forward`."""
         first, width = rows.rows[row].value, self.width
         for run in rows.runs[rows.of(row)]:

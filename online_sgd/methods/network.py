@@ -1,6 +1,7 @@
-"""Networks of convolutional and dense layers. A dense layer is a convolution whose window is its whole input."""
+"""Networks of convolutional and dense layers. A dense one is a convolution over its whole input."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -9,30 +10,16 @@ from ..compiled.struct import Array, Struct, inline, method
 from ..features.rows import Rows
 from ..features.vocabulary import Move
 from ..settings import Settings
-from .linear import Linear
+from .linear import Linear, Store
 from .losses import sigmoid
 from .weights import Weights
 
 # A layer reads units[source:], an image with its channels last, and writes `filters` units for each of
 # tall * wide positions of its window. The window is `lines` lines of `line` units, `pitch` apart. Each
 # filter's weights, from weights[first:], are its window's and then its bias.
-LAYER = np.dtype(
-    [
-        (name, "i8")
-        for name in (
-            "source",
-            "sink",
-            "first",
-            "filters",
-            "tall",
-            "wide",
-            "lines",
-            "line",
-            "pitch",
-            "channels",
-        )
-    ]
-)
+FIELDS = "source", "sink", "first", "filters", "tall", "wide", "lines", "line", "pitch", "channels"
+LAYER = np.dtype([(name, "i8") for name in FIELDS])
+Layer = Any
 
 
 class Identity(Struct):
@@ -76,14 +63,14 @@ class Image(Linear):
         weights.rearrange(lambda old: np.pad(old, (0, head - len(old))))
 
     @inline
-    def forward(self, weights: Weights, rows: Rows, row: int, served: bool, out: Array) -> None:
+    def forward(self, weights: Store, rows: Rows, row: int, served: bool, out: Array) -> None:
         out[:] = 0
         for run in rows.runs[rows.of(row)]:
             for i in range(run.slot == 0, min(run.size, len(out) + 1 - run.slot)):
                 out[run.slot + i - 1] = rows.values[rows.rows[row].value + run.offset + i]
 
     @inline
-    def backward(self, weights: Weights, rows: Rows, row: int, slopes: Array) -> None:
+    def backward(self, weights: Store, rows: Rows, row: int, slopes: Array) -> None:
         pass
 
 
@@ -107,20 +94,16 @@ class Network(Struct):
             sink = source + tall * wide * channels
             if not lines:
                 tall, wide, channels, lines, columns = 1, 1, tall * wide * channels, 1, 1
-            line, pitch, tall, wide = (
-                columns * channels,
-                wide * channels,
-                tall - lines + 1,
-                wide - columns + 1,
-            )
+            line, pitch = columns * channels, wide * channels
+            tall, wide = tall - lines + 1, wide - columns + 1
             layers.append((source, sink, first, filters, tall, wide, lines, line, pitch, channels))
             source, first, channels = sink, first + filters * (lines * line + 1), filters
         self.layers = np.array(layers, LAYER)
 
-    def _filters(self, layer: Array) -> Array:
+    def _filters(self, layer: Layer) -> Array:
         """The indices of a layer's weights, a row for each filter."""
         size = layer["lines"] * layer["line"] + 1
-        return np.arange(layer["first"], layer["first"] + layer["filters"] * size).reshape(-1, size)
+        return np.arange(int(layer["filters"] * size)).reshape(-1, size) + int(layer["first"])
 
     def size(self, slots: int, outputs: int) -> int:
         first, last = self.layers[0], self.layers[-1]
@@ -162,7 +145,7 @@ class Network(Struct):
             out[output] = units[len(units) - len(out) + output]
 
     @inline
-    def _corner(self, layer: Array, position: int) -> int:
+    def _corner(self, layer: Layer, position: int) -> int:
         down, across = divmod(position, layer.wide) if position else (0, 0)
         return int(layer.source + down * layer.pitch + across * layer.channels)
 

@@ -7,6 +7,7 @@ from ..compiled.struct import Column, Struct, inline
 from ..settings import Settings
 
 EPSILON = 1e-12  # inside the square root
+USUAL_SQUARE = 0.1  # of a gradient on scaled data
 
 
 class SGD(Struct):
@@ -18,6 +19,9 @@ class SGD(Struct):
 
     def __init__(self, settings: Settings) -> None:
         pass
+
+    def adopt(self, weights: int, updates: int) -> None:
+        """Go on as if the first so many weights had had so many updates."""
 
     @inline
     def direction(self, at: Span, g: Lanes) -> tuple[Lanes, Lanes]:
@@ -52,6 +56,9 @@ class Adagrad(SGD):
     step, floor, adaptive = 0.3, 1.0, True
     square: Column
 
+    def adopt(self, weights: int, updates: int) -> None:
+        self.square[:weights] = updates * USUAL_SQUARE
+
     @inline
     def direction(self, at: Span, g: Lanes) -> tuple[Lanes, Lanes]:
         v = self.square[at] = self.square[at] + g * g
@@ -67,6 +74,9 @@ class RMSProp(SGD):
 
     def __init__(self, settings: Settings) -> None:
         self.beta = 0.9 if settings.memory is None else settings.memory
+
+    def adopt(self, weights: int, updates: int) -> None:
+        self.square[:weights] = USUAL_SQUARE
 
     @inline
     def direction(self, at: Span, g: Lanes) -> tuple[Lanes, Lanes]:
@@ -87,6 +97,13 @@ class Adam(SGD):
 
     def __init__(self, settings: Settings) -> None:
         self.beta1, self.beta2 = settings.momentum, 0.999 if settings.memory is None else settings.memory
+
+    def adopt(self, weights: int, updates: int) -> None:
+        self.mean_mass[:weights], self.square_mass[:weights] = (
+            1 - self.beta1**updates,
+            1 - self.beta2**updates,
+        )
+        self.square[:weights] = self.square_mass[:weights] * USUAL_SQUARE
 
     @inline
     def direction(self, at: Span, g: Lanes) -> tuple[Lanes, Lanes]:

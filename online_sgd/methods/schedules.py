@@ -9,6 +9,8 @@ from ..settings import Settings
 from .losses import Loss
 from .optimizers import OPTIMIZERS
 
+WINDOW = 500  # examples, in a plateau's first
+
 Member = Any  # the Descent that asks, for the schedules that look at the example
 
 
@@ -17,6 +19,9 @@ class Constant(Struct):
 
     step: float
     floor: float
+
+    def adopt(self, examples: int) -> None:
+        """Go on as if after so many examples. Most schedules follow from k alone."""
 
     @inline
     def at(self, k: int, member: Member, rows: Rows, row: int) -> float:
@@ -49,11 +54,14 @@ class Plateau(Constant):
     loss: Saved[float]
     best: Saved[float]
 
+    def adopt(self, examples: int) -> None:
+        self.halvings = math.floor(math.log2(1 + examples / WINDOW))
+
     @inline
     def at(self, k: int, member: Member, rows: Rows, row: int) -> float:
         self.seen += 1
         self.loss += (member.loss_after(0.0, rows, row) - self.loss) / self.seen
-        if self.seen >= 500 * 2.0**self.halvings:
+        if self.seen >= WINDOW * 2.0**self.halvings:
             if self.best and self.loss > 0.99 * self.best:
                 self.halvings += 1
             self.best, self.seen = min(self.best, self.loss) if self.best else self.loss, 0
@@ -86,25 +94,50 @@ class Lipschitz(Constant):
         return 1 / (self.greatest + self.l2)
 
 
-class Guarded(Struct):
-    """Another schedule, held under the step at which this example would overshoot."""
+class Restraint(Struct):
+    """Fits a default step to the example at hand. A step that the user gave is left alone.
 
-    schedule: Constant
-    bound: float
+    Each of d features adds its own noise to the score, so the step is divided by 1 + d / width. Unless the
+    optimizer normalises its gradient, the step is also held under the one at which this example overshoots.
+    """
+
+    width: float
+    least: float
+    bound: float  # on the curvature, for each unit of ‖x‖²
+    l2: float
+
+    def __init__(self, settings: Settings, loss: Loss) -> None:
+        if settings.step or settings.schedule == "lipschitz":
+            return
+        network = settings.hidden or settings.conv
+        self.width, self.least = 300.0 if network else 25.0, settings.step_floor or 0.0
+        if not OPTIMIZERS[settings.optimizer].adaptive:
+            inertia = 1 / (1 - settings.momentum) if settings.optimizer == "momentum" else 1
+            depth = 4 if network and settings.task == "regression" else 1  # its slopes have no bound
+            self.bound, self.l2 = loss.bound * inertia * depth, settings.l2 * inertia
 
     @inline
-    def at(self, k: int, member: Member, rows: Rows, row: int) -> float:
-        safe = 1 / (self.bound * rows.rows[row].weight * rows.norm(row))
-        return float(min(self.schedule.at(k, member, rows, row), safe))
+    def apply(self, step: float, rows: Rows, row: int) -> float:
+        if self.width:
+            last = rows.runs[rows.rows[row].last - 1]
+            step = max(step * self.width / (self.width + last.offset + last.size), self.least)
+        if self.bound:
+            curvature = self.bound * rows.rows[row].weight * rows.norm(row) + self.l2
+            step = 1 / curvature if step * curvature > 1 else step
+        return step
 
 
-def build_schedule(settings: Settings, loss: Loss) -> Constant | Guarded:
-    optimizer, name = OPTIMIZERS[settings.optimizer], settings.schedule
-    usual = {"inverse": optimizer.step * 10, "armijo": 1.0, "constant": optimizer.step * optimizer.floor}
-    step = settings.step or usual.get(name or "", optimizer.step)
-    floor = (
-        settings.step_floor if settings.step_floor is not None else 0.0 if name else step * optimizer.floor
-    )
+def default_step(settings: Settings, loss: Loss) -> float:
+    """The α or β that suits scaled data, before the Restraint."""
+    optimizer = OPTIMIZERS[settings.optimizer]
+    factors = {"inverse": 30.0, "constant": optimizer.floor, "plateau": math.sqrt(optimizer.floor)}
+    step = optimizer.step * factors.get(settings.schedule or "", 1.0)
+    if not optimizer.adaptive:
+        return step / loss.bound
+    return step / 3 if settings.hidden or settings.conv else step
+
+
+def build_schedule(settings: Settings, loss: Loss) -> Constant:
     schedule = {
         "constant": Constant(),
         "inverse": Inverse(offset=settings.step_offset),
@@ -112,9 +145,10 @@ def build_schedule(settings: Settings, loss: Loss) -> Constant | Guarded:
         "plateau": Plateau(),
         "armijo": Armijo(),
         "lipschitz": Lipschitz(bound=loss.bound, l2=settings.l2),
-    }[name or "sqrt"]
-    schedule.step, schedule.floor = step, floor
-    if settings.step or optimizer.adaptive or name in ("armijo", "lipschitz"):
-        return schedule
-    inertia = 1 / (1 - settings.momentum) if settings.optimizer == "momentum" else 1
-    return Guarded(schedule=schedule, bound=loss.bound * inertia)
+    }[settings.schedule or "sqrt"]
+    schedule.step = settings.step or default_step(settings, loss)
+    if settings.step_floor is not None:
+        schedule.floor = settings.step_floor
+    elif not settings.schedule:
+        schedule.floor = schedule.step * OPTIMIZERS[settings.optimizer].floor
+    return schedule

@@ -27,7 +27,7 @@ class Ball(Unbounded):
     """‖w‖ ≤ radius. An update that leaves the ball costs one pass over all the weights."""
 
     radius: float
-    square: Saved[float]  # ‖w‖², or a little over it once names have been dropped
+    square: float  # about ‖w‖², or over it. It only says when to measure, so checkpoints need not hold it
 
     @inline
     def moved(self, weights: "Weights", at: Span, old: Lanes, new: Lanes) -> None:
@@ -36,14 +36,14 @@ class Ball(Unbounded):
 
     @inline
     def project(self, weights: "Weights") -> None:
-        if self.square > self.radius * self.radius:
+        if self.square > (1 - 1e-6) * self.radius * self.radius:
             penalty: Ridge = weights.penalty  # type: ignore[assignment]
             size, self.square = len(weights.values), 0.0
             for start in range(0, size, LANES):
                 at = span(start, size - start)
                 self.moved(weights, at, lanes(0.0), weights.values[at])
-            factor = min(1.0, self.radius / math.sqrt(self.square))
-            for start in range(0, size, LANES):
+            factor = self.radius / math.sqrt(self.square)
+            for start in range(0, size if factor < 1 else 0, LANES):
                 at = span(start, size - start)
                 w = weights.values[at]
                 weights.assign(at, w, where(penalty.free[at] > 0, w, factor * w))
@@ -61,16 +61,28 @@ class Weights(Struct):
     def __init__(self, settings: Settings) -> None:
         self.optimizer, self.average = OPTIMIZERS[settings.optimizer](settings), build_average(settings)
         self.penalty = build_penalty(settings)
-        self.ball = Ball(radius=settings.radius) if settings.radius else Unbounded()
+        self.ball = Ball(radius=settings.radius, square=math.inf) if settings.radius else Unbounded()
+
+    def adopt(self, weights: Array, updates: int) -> None:
+        """In place of the first updates: go on as if so many had led to these, the first weights."""
+        self.values[: len(weights)], self.updates = weights, updates
+        self.optimizer.adopt(len(weights), updates)
+        self.average.adopt(updates)
+        self.penalty.adopt(weights, updates)
 
     @inline
     def read(self, at: Span, served: bool) -> Lanes:
         """The iterate, or the average that is served."""
         w = self.values[at]
-        return self.penalty.serve(w, self.average.of(at, w)) if served else w
+        return self.penalty.serve(at, w, self.average.of(at, w)) if served else w
+
+    def served(self, count: int) -> Array:
+        """The first so many weights, as they are served."""
+        self._serve(served := np.empty(count))
+        return served
 
     @method
-    def served(self, out: Array) -> None:
+    def _serve(self, out: Array) -> None:
         for start in range(0, len(out), LANES):
             at = span(start, len(out) - start)
             out[at] = self.read(at, True)
@@ -86,8 +98,9 @@ class Weights(Struct):
         w = self.values[at]
         g, updates = self.penalty.before(at, w, g, self.updates, self.step)
         direction, gain = self.optimizer.direction(at, g)
-        moved = self.optimizer.origin(at, w) - self.step * gain * direction
-        self.assign(at, w, self.penalty.after(at, moved, self.step * gain * updates))
+        rate = self.step * gain
+        moved = self.optimizer.origin(at, w) - rate * direction
+        self.assign(at, w, self.penalty.after(at, moved, rate, updates))
 
     @inline
     def begin(self, step: float) -> None:
@@ -115,7 +128,7 @@ class BatchedWeights(Weights):
     gradient: Column
     touched: Column
     indices: Array  # of the touched weights; the first entry counts them, or is -1 if they must be found
-    offered: float
+    offered: Saved[float]  # the least step that the waiting examples allow
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -127,7 +140,7 @@ class BatchedWeights(Weights):
 
     @inline
     def open(self, step: float) -> None:
-        self.offered = step
+        self.offered = min(self.offered, step) if self.waiting else step
         if self.indices[0] < 0:
             self.indices[0] = 0
             for index in range(len(self.touched)):
