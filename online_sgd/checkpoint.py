@@ -22,7 +22,7 @@ from .settings import Settings
 from .summary import state
 
 FORMAT = 1
-# What was learned would mean something else if one of these changed. Others can, if the state keeps its shape.
+# What was learned would mean something else if one of these changed. Others can, if no shape does.
 FIXED = (
     *("task", "positive", "optimizer", "average", "scale", "hidden", "conv", "kernel", "activation", "shape"),
     *("fourier", "bandwidth", "race", "seed", "timezone"),

@@ -49,7 +49,7 @@ def _records(s: Settings) -> Iterator[str]:
     kinds = [*set(s.numeric), *set(s.categorical), *set(s.text)]
     for name in {name for name in kinds if kinds.count(name) > 1}:
         yield f"{name!r} can be in only one of --numeric, --categorical and --text"
-    for name in {s.target, s.weight, s.id} & set(s.features):
+    for name in set(s.features).intersection((s.target, s.weight, s.id)):
         yield f"{name!r} is the label, the weight or the id, so it cannot be in --features"
     for condition in s.where:
         if "=" not in condition[1:]:
@@ -112,7 +112,7 @@ def _member(s: Settings) -> Iterator[str]:
         yield f"--shape is too small for {len(s.conv)} convolutions of --kernel {s.kernel}"
     if optimizer == "newton":
         for name in changed(s, *STEPS, *FIRST_ORDER) + ["average"] * (s.average != "last"):
-            yield f"{flag(name)} needs a first-order --optimizer: newton is linear, and has --prior and --drift"
+            yield f"{flag(name)} needs a first-order --optimizer; newton has --prior and --drift"
         if s.loss_name not in CURVED:
             yield f"--optimizer newton needs a convex loss with a curvature, which {s.loss} is not"
     if s.schedule in ("armijo", "lipschitz"):

@@ -2,6 +2,7 @@
 
 RECORD_BYTES = 8 << 20
 NAME_BYTES = 1024
+SPELLED_BYTES = 16 << 20  # of a record's features, with each one's name written out in full
 DEPTH = 32
 FEATURES = 100_000
 CLASSES = 1000

@@ -107,9 +107,10 @@ class Model:
         if self.settings.task == "regression":
             return served if served.shape[1] > 1 else served[:, 0]
         if self.settings.task == "binary":
-            return (served[:, 0] > self.settings.threshold).astype(int)
+            return np.where(served[:, 0] > self.settings.threshold, 1, 0)
         classes = [*self.classes.values()] or [None]
-        return np.array(classes, None if len(set(map(type, classes))) == 1 else object)[served.argmax(1)]
+        values = np.array(classes, None if len(set(map(type, classes))) == 1 else object)
+        return np.asarray(values[served.argmax(1)])
 
     def predict_proba_many(self, X: Any) -> Array:
         """A column for 0 and one for 1, or one for each of `classes`."""
@@ -129,7 +130,7 @@ class Model:
     # Decoded batches, for the service.
 
     def learn(self, batch: Batch, start: int = 0, stop: int | None = None) -> list[Reject]:
-        """Score and then learn batch[start:stop], and return what the model refused. Can raise DivergedError."""
+        """Score and learn batch[start:stop], and return what the model refused. Can raise DivergedError."""
         stop = batch.count if stop is None else min(stop, batch.count)
         self.fields.learned.observe(batch, start, stop)
         rejects: list[Reject] = []

@@ -30,7 +30,7 @@ def _folder(package: str) -> Path:
         for layer in layers
         for path in sorted([*library.glob(f"{layer}.py"), *library.glob(f"{layer}/*.py")])
     )
-    sources = b"".join(path.read_bytes() for path in paths)
+    sources = b"".join(path.read_bytes() for path in paths) + b"checked" * bool(numba.config.BOUNDSCHECK)
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("online-sgd")
     return Path(root) / hashlib.sha256(sources).hexdigest()[:16]
 

@@ -135,7 +135,13 @@ def span(typing: Any, start: Any, count: Any) -> Any:
 
 def _locate(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> tuple[Any, Any, Any]:
     start, covered = cgutils.unpack_tuple(builder, at)
-    first = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
+    array = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:  # under NUMBA_BOUNDSCHECK=1
+        count = builder.zext(builder.ctpop(builder.bitcast(covered, ir.IntType(LANES))), WORD)
+        with builder.if_then(builder.icmp_signed(">", count, WORD(0))):
+            for index in (start, builder.add(start, builder.sub(count, WORD(1)))):
+                cgutils.do_boundscheck(context, builder, index, array.nitems)
+    first = builder.gep(array.data, [start])
     return builder.bitcast(first, FLOATS.as_pointer()), INDEX(8), covered
 
 

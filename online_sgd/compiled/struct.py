@@ -24,6 +24,7 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 Array = np.ndarray[Any, Any]
+Entry = Any  # one item of a structured array, whose fields compiled code reads as attributes
 Saved = Annotated[T, "saved"]  # a field that checkpoints hold; the others are settings or scratch space
 Column = Annotated[Array, "saved", "column"]  # one float for each feature or parameter, at first 0
 
@@ -92,7 +93,10 @@ class Struct:
         return Struct.__new__, (type(self),), {name: getattr(self, name) for name in self.hints}
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        Struct.__init__(self, **fields)
+        for name, value in fields.items():  # an unpickler may map its arrays read-only
+            setattr(
+                self, name, np.require(value, requirements="W") if isinstance(value, np.ndarray) else value
+            )
 
     def copy(self) -> Self:
         return copy.deepcopy(self)

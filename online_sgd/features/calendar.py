@@ -39,6 +39,18 @@ def _two_digits(text: Array, at: int, end: int) -> int:
 
 
 @function
+def _offset(text: Array, at: int, end: int) -> tuple[int, bool]:
+    """The seconds of Z, UTC, +01, +0100 or +01:00, and whether the text is one of those."""
+    size = end - at
+    if size in (3, 5, 6) and (text[at] == ord("+") or text[at] == ord("-")):
+        hour, minute = _two_digits(text, at + 1, end), _two_digits(text, end - 2, end) if size > 3 else 0
+        valid = 0 <= hour <= 14 and 0 <= minute <= 59 and (size < 6 or text[at + 3] == ord(":"))
+        return (HOUR * hour + 60 * minute) * (1 if text[at] == ord("+") else -1), valid
+    utc = size == 3 and text[at] == ord("U") and text[at + 1] == ord("T") and text[at + 2] == ord("C")
+    return 0, utc or (size == 1 and text[at] == ord("Z"))
+
+
+@function
 def _days(year: int, month: int, day: int) -> int:
     """Days since 1970. Years counted from March end in their leap day."""
     year, month = (year, month - 3) if month > 2 else (year - 1, month + 9)
@@ -79,30 +91,32 @@ class Calendar(Struct):
         if dated:
             century, year = _two_digits(text, at, end), _two_digits(text, at + 2, end)
             month, day = _two_digits(text, at + 5, end), _two_digits(text, at + 8, end)
-            if min(century, year) < 0 or not (1 <= month <= 12 and 1 <= day <= 31):
+            if min(century, year) < 0 or not (1 <= month <= 12 and day >= 1):
                 return nothing
-            second = DAY * _days(100 * century + year, month, day)
+            year += 100 * century
+            second = DAY * _days(year, month, day)
+            if second >= DAY * _days(year + month // 12, month % 12 + 1, 1):
+                return nothing
             if at + 10 == end:
                 return _parts(second, True, False)
             if text[at + 10] != ord("T") and text[at + 10] != ord(" "):
                 return nothing
             at += 11
         hour, minute = _two_digits(text, at, end), _two_digits(text, at + 3, end)
-        if not (0 <= hour <= 24 and 0 <= minute <= 59 and text[at + 2] == ord(":")):
+        if not (
+            min(hour, minute) >= 0 and minute < 60 and 60 * hour + minute <= 1440 and text[at + 2] == ord(":")
+        ):
             return nothing
         second, at = second + HOUR * hour + 60 * minute, at + 5
-        while at < end and (ord("0") <= text[at] <= ord(":") or text[at] == ord(".") or text[at] == ord(" ")):
-            at += 1
+        if 0 <= _two_digits(text, at + 1, end) <= 60 and text[at] == ord(":"):
+            at += 3
+            if at + 1 < end and (text[at] == ord(".") or text[at] == ord(",")):
+                at += 1
+                while at < end and ord("0") <= text[at] <= ord("9"):
+                    at += 1
         if at == end:
             return _parts(second, dated, True)
-        if text[at] == ord("+") or text[at] == ord("-"):
-            hour, minute = (
-                _two_digits(text, at + 1, end),
-                _two_digits(text, end - 2, end) if end - at > 3 else 0,
-            )
-            if min(hour, minute) < 0 or end - at > 6:
-                return nothing
-            second -= (HOUR * hour + 60 * minute) * (1 if text[at] == ord("+") else -1)
-        elif text[at] != ord("Z") or at + 1 < end:
+        offset, valid = _offset(text, at + (text[at] == ord(" ")), end)
+        if not valid:
             return nothing
-        return self.of_moment(second) if dated else _parts(second, False, True)
+        return self.of_moment(second - offset) if dated else _parts(second - offset, False, True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import limits
-from ..compiled.struct import Array, Struct, function, inline, method
+from ..compiled.struct import Array, Entry, Struct, function, inline, method
 from .batch import CATEGORY, FLAG, NUMBER, TERM
 from .calendar import UNKNOWN, Calendar
 from .names import absorb, combine, scramble
@@ -12,9 +12,10 @@ from .tape import BOOLEAN, MOMENT, STRING
 from .text import NUMBER_BYTES, Text
 
 # What can go wrong. NO_ROOM is no fault of the record: it is read again, with larger arrays.
-FINE, NO_ROOM, TOO_MANY, NOT_A_NUMBER, TOO_GREAT, TWICE = range(6)
+FINE, NO_ROOM, TOO_MANY, TOO_LONG, NOT_A_NUMBER, TOO_GREAT, TWICE = range(7)
 
 INTERCEPT = 0  # its key
+BATCH_TEXT = 1 << 30  # terms hold their offsets in 32 bits
 CALENDAR = np.frombuffer(
     b".hour=\0\0\0\0\0\0\0\0.weekday=\0\0\0\0\0.hour_of_week=.month=\0\0\0\0\0\0\0", np.uint8
 )
@@ -50,13 +51,16 @@ class Cells(Struct):
     def clear(self) -> None:
         first = self.cells[0]
         first.term.key, first.term.kind, first.value, first.rank, first.role = INTERCEPT, NUMBER, 1.0, -1, 0
-        self.count = 1
+        self.count, text = 1, self.text
+        text.kept, text.most = text.end, min(text.end + limits.SPELLED_BYTES, BATCH_TEXT)
 
     @inline
-    def _push(self, place: Array, key: int, kind: int, begin: int, value: float) -> int:
+    def _push(self, place: Entry, key: int, kind: int, begin: int, value: float) -> int:
         if self.count == len(self.cells):
             return TOO_MANY if self.count > limits.FEATURES else NO_ROOM
-        cell = self.cells[self.count]
+        if self.text.end > self.text.most:
+            return TOO_LONG
+        cell, self.text.kept = self.cells[self.count], self.text.end
         term = cell.term
         term.key, term.field, term.kind = key ^ (kind << 62), place.field, kind
         term.begin, term.split, term.end = begin, begin + place.split - place.begin, self.text.end
@@ -68,13 +72,13 @@ class Cells(Struct):
         return FINE
 
     @inline
-    def add_number(self, place: Array, number: float) -> int:
+    def add_number(self, place: Entry, number: float) -> int:
         if abs(number) <= limits.MAGNITUDE:
             return self._push(place, place.key, NUMBER, place.begin, number)
         return FINE if np.isnan(number) else TOO_GREAT
 
     @method
-    def _name(self, place: Array, size: int) -> int:
+    def _name(self, place: Entry, size: int) -> int:
         """Where the field's name starts, at the end of the text, with room for so much more; or -1."""
         text = self.text
         if text.end + place.end - place.begin + size + 2 * NUMBER_BYTES > len(text.data):
@@ -85,17 +89,17 @@ class Cells(Struct):
         return int(text.end - (place.end - place.begin))
 
     @method
-    def _category(self, place: Array, begin: int) -> int:
+    def _category(self, place: Entry, begin: int) -> int:
         key = self.text.key(place.key, begin + place.end - place.begin, self.text.end)
         return self._push(place, key, CATEGORY, begin, 1.0)
 
     @method
-    def add(self, place: Array, tape: bytes, kind: int, integer: int, number: float, source: int) -> int:
+    def add(self, place: Entry, tape: bytes, kind: int, integer: int, number: float, source: int) -> int:
         """Add what any token but a plain number means."""
         text, role = self.text, place.role
         if kind == MOMENT:
             return self._add_moment(place, self.calendar.of_moment(integer))
-        if kind == BOOLEAN and not role & CATEGORICAL:
+        if kind == BOOLEAN and not role & (CATEGORICAL | TEXT):
             return self._push(place, place.key, FLAG, place.begin, number)
         begin = self._name(place, integer if kind == STRING else 0)
         if begin < 0:
@@ -116,7 +120,7 @@ class Cells(Struct):
         return self._category(place, begin)
 
     @method
-    def _add_moment(self, place: Array, parts: tuple[int, int, int]) -> int:
+    def _add_moment(self, place: Entry, parts: tuple[int, int, int]) -> int:
         hour, weekday, month = parts
         hour_of_week = UNKNOWN if min(hour, weekday) == UNKNOWN else 24 * (weekday - 1) + hour
         values = hour, weekday, hour_of_week, UNKNOWN if weekday == UNKNOWN else month
@@ -129,12 +133,12 @@ class Cells(Struct):
                 for at in range(14 * part, 14 * part + 14):
                     if CALENDAR[at]:
                         self.text.put(CALENDAR[at])
-                self.text.write_integer(values[part])
+                self.text.write_integer(values[part], False)
                 problem = self._category(place, begin)
         return problem
 
     @method
-    def _add_words(self, place: Array, at: int, end: int) -> int:
+    def _add_words(self, place: Entry, at: int, end: int) -> int:
         text, problem = self.text, FINE
         text.lower(at)
         while at < end and problem == FINE:
@@ -152,12 +156,16 @@ class Cells(Struct):
         return problem
 
     @method
-    def cross(self, crosses: int, place: Array) -> int:
+    def cross(self, crosses: int, place: Entry) -> int:
         """Add the product of each cell of A with each of B, for every A:B. Overwrites `place`."""
         text, count = self.text, self.count
         for cross in range(crosses):
+            first, last = count, 0  # B's cells lie between these
+            for at in range(count):
+                if self.cells[at].role & (CROSS << (2 * cross + 1)):
+                    first, last = min(first, at), at + 1
             for left in self.cells[:count]:
-                for right in self.cells[: count if left.role & (CROSS << (2 * cross)) else 0]:
+                for right in self.cells[first : last if left.role & (CROSS << (2 * cross)) else 0]:
                     if right.role & (CROSS << (2 * cross + 1)):
                         a, b = left.term, right.term
                         place.key = place.field = absorb(combine(a.key, b.key), 0)

@@ -1,5 +1,6 @@
 """From messages, lines, objects and tables to a Batch."""
 
+import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,6 +22,10 @@ LABELS = {
 }
 PROBLEMS = {
     cells.TOO_MANY: ("too_large", f"the record has over {limits.FEATURES} features"),
+    cells.TOO_LONG: (
+        "too_large",
+        f"the names of the record's features take over {limits.SPELLED_BYTES} bytes",
+    ),
     cells.NOT_A_NUMBER: ("bad_feature", "{field} is {value}, not a number"),
     cells.TOO_GREAT: ("bad_feature", f"{{field}} is {{value}}, over the limit of {limits.MAGNITUDE:g}"),
     cells.TWICE: ("bad_feature", "{field} is given twice"),
@@ -37,7 +42,10 @@ PROBLEMS = {
 
 
 def _quote(value: object) -> str:
-    text = repr(value) if isinstance(value, float) else msgspec.json.encode(value, enc_hook=repr).decode()
+    try:
+        text = repr(value) if isinstance(value, float) else msgspec.json.encode(value).decode()
+    except messages.FAILURES:  # Python's dicts have keys that JSON's do not
+        text = reprlib.repr(value)
     return text if len(text) <= 200 else f"{text[:200]}…"
 
 
@@ -74,7 +82,7 @@ class Decoder:
         """One message, or BadRecordError. The batch lasts only until the next call."""
         try:
             tape = pack(value) + PADDING
-        except (*messages.FAILURES, MemoryError) as error:
+        except messages.FAILURES as error:
             raise BadRecordError(messages.reject(0, error).detail) from None
         if self._reader.read(tape, 1, self._batch, False) and (rejects := self._read(tape, 1)):
             _, item, _, detail = rejects[0]
@@ -137,7 +145,10 @@ class Decoder:
     def _explain(self, problem: int, tape: bytes) -> Reject:
         state, settings = self._reader, self.settings
         reason, template = PROBLEMS[problem]
-        value = state.value_at_fault(tape) if "{value}" in template or "{fields}" in template else None
+        try:
+            value = state.value_at_fault(tape) if "{value}" in template or "{fields}" in template else None
+        except messages.FAILURES:  # such as nesting that Python cannot follow
+            value = "…"
         detail = template.format(
             field=_quote(
                 state.text.data[state.culprit : state.culprit_end].tobytes().decode(errors="replace")

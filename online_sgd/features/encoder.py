@@ -3,7 +3,7 @@
 from .. import limits
 from ..compiled.lanes import LANES, span
 from ..compiled.runtime import release_gil, take_gil
-from ..compiled.struct import Array, Saved, Struct, inline, method
+from ..compiled.struct import Entry, Saved, Struct, inline, method
 from ..settings import Settings
 from .batch import LEARN, Batch
 from .layout import Layout
@@ -59,10 +59,9 @@ class Encoder(Struct):
             row, action = rows.rows[rows.count], record.action & allowed
             learning = action & LEARN != 0
             most = 2 * record.size + self.map.size(record.size)
-            if values + most > len(rows.values):
-                self.need = (
-                    TOO_WIDE if most > 2 * limits.FEATURES + 2 else NOTHING if rows.count else MORE_VALUES
-                )
+            wide = most > 2 * limits.FEATURES + 2
+            if wide or values + most > len(rows.values):
+                self.need = TOO_WIDE if wide else NOTHING if rows.count else MORE_VALUES
                 break
             if learning and self.born and not self._read_label(batch, record, rows):
                 break
@@ -97,7 +96,7 @@ class Encoder(Struct):
         return start + rows.count
 
     @method
-    def _arrange(self, batch: Batch, record: Array, learning: bool) -> bool:
+    def _arrange(self, batch: Batch, record: Entry, learning: bool) -> bool:
         layout = self.layout
         layout.arrange(batch, record, learning and not self.grid)
         self.map.arrange(layout)
@@ -110,7 +109,7 @@ class Encoder(Struct):
         return self.need == NOTHING
 
     @inline
-    def _read_label(self, batch: Batch, record: Array, rows: Rows) -> bool:
+    def _read_label(self, batch: Batch, record: Entry, rows: Rows) -> bool:
         row = rows.count
         rows.rows[row].novel = False
         if self.multiclass:

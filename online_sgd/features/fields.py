@@ -67,16 +67,17 @@ class Fields:
 
     def warnings(self, categorical: tuple[str, ...]) -> Iterator[str]:
         usual = self.learned.coverage(True)
-        for field in np.flatnonzero(usual[:, DECIMAL] > usual[:, :DECIMAL].sum(1) / 2):
+        for field in np.flatnonzero(usual[:, DECIMAL] > usual[:, :DECIMAL].sum(1) / 2).tolist():
             if (name := self.learned.name(field)) not in categorical:
-                yield f"field {name!r} has numbers in strings, and each is learned as a category: see --numeric"
+                yield f"field {name!r} has numbers in strings, each learned as a category: see --numeric"
         for side, what in SIDES.items():
             tally = self._tally(side)
             unknown, missing, wrong_kind = (np.flatnonzero(f > COMMON)[:20] for f in self._compare(tally))
             for field in unknown:
                 yield f"field {tally.name(field)!r} is in {what}, but the model has hardly learned on it"
             for field in missing:
-                yield f"field {self.learned.name(field)!r} is missing from {what}, but the model learned on it"
+                name = self.learned.name(field)
+                yield f"field {name!r} is missing from {what}, but the model learned on it"
             for field in wrong_kind:
                 name, kind = tally.name(field), KINDS[tally.coverage(False)[field, :DECIMAL].argmax()]
                 yield f"field {name!r} is a {kind} in {what}, but the model learned on another kind of value"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import limits
-from ..compiled.struct import Array, Struct, method
+from ..compiled.struct import Entry, Struct, method
 from .batch import CATEGORY, FLAG, NUMBER
 from .names import EMPTY
 from .roles import ANSWER, NO, YES, Roles
@@ -30,7 +30,7 @@ class Labels(Struct):
         return np.nan if kind == MOMENT else number
 
     @method
-    def read(self, record: Array, tape: bytes, kind: int, integer: int, number: float, source: int) -> float:
+    def read(self, record: Entry, tape: bytes, kind: int, integer: int, number: float, source: int) -> float:
         text, start = self.text, self.text.end
         if self.multiclass:
             text.spell(tape, kind, integer, number, source)

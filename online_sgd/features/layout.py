@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..compiled.lanes import LANES
-from ..compiled.struct import Array, Borrowed, Struct, inline, method
+from ..compiled.struct import Array, Borrowed, Entry, Struct, inline, method
 from .batch import NUMBER, PRESENCE, SHARED, Batch
 from .names import ABSENT, combine
 from .vocabulary import FULL, Vocabulary
@@ -47,7 +47,7 @@ class Layout(Struct):
         names.extend(names.text, names.bounds[slot], names.bounds[slot + 1])
 
     @method
-    def arrange(self, batch: Batch, record: Array, learning: bool) -> None:
+    def arrange(self, batch: Batch, record: Entry, learning: bool) -> None:
         vocabulary = self.vocabulary
         self.learning, self.size, self.full, self.lasting = learning, 0, False, True
         numbers = 0

@@ -80,7 +80,7 @@ def _uniform(key: int, draw: int) -> float:
 
 
 class Fourier(Identity):
-    """√2 cos(ω·x + b), with ω ~ N(0, 1/bandwidth²) and b uniform: their mean product is the Gaussian kernel."""
+    """√2 cos(ω·x + b), for ω ~ N(0, 1/bandwidth²) and b uniform: the mean product is the Gaussian kernel."""
 
     count: int
     bandwidth: float

@@ -3,9 +3,11 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from .. import limits
 from .batch import Reject
@@ -13,12 +15,24 @@ from .tape import GAP
 
 SAMPLE = 8  # records that must agree on their keys before a template is made of them
 PATIENCE = 64  # batches to wait, once keys have varied, before looking again
+TEMPLATE_BYTES = 1 << 15  # a Struct finds its fields one by one, which is slow if they are very many
 FAILURES = (ValueError, TypeError, OverflowError, RecursionError)
 
 
+class TooLargeError(ValueError):
+    pass
+
+
 def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):  # NumPy's arrays and scalars
-        return value.tolist()
+    """What msgspec does not know, as something that it does."""
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
+        return None
+    if isinstance(value, datetime):  # and its Timestamp
+        return value.isoformat()
+    if hasattr(value, "items"):  # any mapping, or a row of a data frame
+        return dict(value.items())
+    if isinstance(value, np.ndarray | np.generic):
+        return (value.astype("M8[s]") if value.dtype == "M8[ns]" else value).tolist()
     raise TypeError(f"a value of type {type(value).__name__} is not a number, a string, a list or an object")
 
 
@@ -30,7 +44,7 @@ def pack_json(message: bytes | None) -> bytes:
     if message is None:
         raise ValueError("the message has no value")
     if len(message) > limits.RECORD_BYTES:
-        raise MemoryError(f"the message has {len(message)} bytes, over the limit of {limits.RECORD_BYTES}")
+        raise TooLargeError(f"the message has {len(message)} bytes, over the limit of {limits.RECORD_BYTES}")
     try:
         return pack(parse(message))
     except (ValueError, OverflowError):
@@ -41,13 +55,13 @@ def pack_json(message: bytes | None) -> bytes:
 
 
 def _integer(digits: str) -> int | float:
-    return int(digits) if len(digits) < 19 else float(digits)
+    return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**64 else float(digits)
 
 
 def reject(index: int, error: Exception) -> Reject:
     if isinstance(error, RecursionError):
         return Reject(index, None, "too_large", f"the record is nested over {limits.DEPTH} deep")
-    if isinstance(error, MemoryError):
+    if isinstance(error, TooLargeError):
         return Reject(index, None, "too_large", str(error))
     cause = {json.JSONDecodeError: "not JSON: ", UnicodeDecodeError: "not UTF-8: "}.get(type(error), "")
     return Reject(index, None, "malformed", f"{cause}{error}")
@@ -66,7 +80,7 @@ def pack_all(
         except FAILURES:
             try:
                 pieces.append(careful(values[len(pieces)]))
-            except (*FAILURES, MemoryError) as error:
+            except FAILURES as error:
                 rejects.append(reject(len(pieces), error))
                 pieces.append(GAP)
     return pieces, rejects
@@ -101,7 +115,7 @@ class Parser:
     def _adopt(self, sample: Sequence[bytes]) -> None:
         with suppress(*FAILURES):
             shapes = {_shape(parse(message)) for message in sample if message}
-            if len(shapes) == 1:
+            if len(shapes) == 1 and max(map(len, filter(None, sample))) <= TEMPLATE_BYTES:
                 self.parse = msgspec.json.Decoder(_template(shapes.pop())).decode
 
 

@@ -5,18 +5,31 @@ import numpy as np
 
 from .. import limits
 from ..compiled.runtime import release_gil, take_gil
-from ..compiled.struct import Array, Struct, inline, method
+from ..compiled.struct import Array, Entry, Struct, inline, method
 from ..settings import Settings
 from .batch import CATEGORY, LEARN, SCORE, Batch
 from .cells import FINE, NO_ROOM, PLACE, TWICE, Cells
 from .labels import Labels
 from .names import EMPTY, absorb
-from .roles import CATEGORICAL, FEATURES, FILTER, ID, IGNORED, LABEL, NUMERIC, WANTED, WEIGHT, Roles
-from .tape import FLOAT, INTEGER, LIST, MAP, NOTHING, NULL, STRING, read, skip
+from .roles import (
+    CATEGORICAL,
+    FEATURES,
+    FILTER,
+    ID,
+    IGNORED,
+    LABEL,
+    NUMERIC,
+    PARENT,
+    TEXT,
+    WANTED,
+    WEIGHT,
+    Roles,
+)
+from .tape import ELSEWHERE, FLOAT, INTEGER, LIST, MAP, MOMENT, NOTHING, NULL, STRING, read, skip
 from .text import NUMBER_BYTES, Text
 
 # More that can go wrong, after the problems of cells.py.
-NOT_A_RECORD, NO_X, BAD_X, TOO_DEEP, LONG_NAME, NO_LABEL, BAD_LABEL, BAD_WEIGHT, NO_ID = range(6, 15)
+NOT_A_RECORD, NO_X, BAD_X, TOO_DEEP, LONG_NAME, NO_LABEL, BAD_LABEL, BAD_WEIGHT, NO_ID = range(7, 16)
 SPECIAL = LABEL | WEIGHT | ID | FILTER
 IN_A_MAP = -1  # as a place's index
 
@@ -53,9 +66,9 @@ class Reader(Struct):
         self.labelled, self.joining = labelled, labelled and settings.join_seconds is not None
 
     def value_at_fault(self, tape: bytes) -> object:
-        def string(code: int, place: memoryview) -> str:
-            begin = int.from_bytes(place[:4])
-            return tape[begin : begin + int.from_bytes(place[4:])].decode(errors="replace")
+        def string(code: int, place: memoryview) -> str | None:
+            begin, size = int.from_bytes(place[:4]), int.from_bytes(place[4:])
+            return tape[begin : begin + size].decode(errors="replace") if code == ELSEWHERE else None
 
         return msgspec.msgpack.decode(tape[self.culprit_at : self._end_of_culprit(tape)], ext_hook=string)
 
@@ -106,6 +119,7 @@ class Reader(Struct):
     def _blame(self, problem: int, begin: int, end: int, at: int) -> None:
         if self.problem == FINE or problem == NO_ROOM:
             self.problem, self.culprit, self.culprit_end, self.culprit_at = problem, begin, end, at
+            self.text.kept = max(self.text.kept, end)
 
     @method
     def _record(self, tape: bytes, batch: Batch) -> int:
@@ -144,21 +158,29 @@ class Reader(Struct):
         kind, at, size, _, _ = read(tape, start)
         if kind != MAP:
             self.at = skip(tape, start, 1)
-            return self._blame(NOT_A_RECORD, 0, 0, start)
+            self._blame(NOT_A_RECORD, 0, 0, start)
+            return
         root, depth = places[0], 0
         root.key, root.role, root.left, root.index = self.roles.root, self.roles.root_role, size, IN_A_MAP
         root.begin = root.end = 0
         while depth >= 0 and self.problem != NO_ROOM:
             outer, place = places[depth], places[depth + 1]
+            if self.problem != FINE and outer.index != IN_A_MAP:  # only --where could still matter
+                at, outer.left = skip(tape, at, outer.left), 0
             if not outer.left:
                 depth -= 1
                 continue
             outer.left -= 1
+            text.end = max(text.kept, outer.end)  # over the last name, unless something uses it
             at = self._name(tape, at, outer, place)
             start = at
             kind, at, integer, number, source = read(tape, at)
             role = place.role
+            wanted = role & (WANTED | IGNORED) == WANTED
             if kind in (MAP, LIST):
+                if not (wanted or role & (SPECIAL | PARENT) or (role & FEATURES and not depth)):
+                    at = skip(tape, start, 1)
+                    continue
                 if role & FEATURES and not depth:
                     place.key, place.field, place.split, place.end = EMPTY, EMPTY, place.begin, place.begin
                     self.seen |= FEATURES
@@ -166,6 +188,8 @@ class Reader(Struct):
                 fits = kind == LIST and self.labels.regression
                 if role & LABEL and self.labelled and not fits:
                     self._blame(BAD_LABEL, place.begin, place.end, start)
+                if role & WEIGHT and self.labelled:
+                    self._blame(BAD_WEIGHT, place.begin, place.end, start)
                 if depth + 1 < limits.DEPTH:
                     depth += 1
                 else:
@@ -175,8 +199,8 @@ class Reader(Struct):
                 self._blame(BAD_X, place.begin, place.end, start)
             elif role & SPECIAL:
                 self._special(tape, start, place, batch)
-            elif role & (WANTED | IGNORED) == WANTED and self.problem == FINE:
-                if kind in (FLOAT, INTEGER) and not role & CATEGORICAL:
+            elif wanted and self.problem == FINE:
+                if kind in (FLOAT, INTEGER) and not role & (CATEGORICAL | TEXT):
                     problem = self.cells.add_number(place, number)
                 elif kind == NULL or (kind == STRING and not integer) or np.isnan(number):
                     continue
@@ -185,16 +209,15 @@ class Reader(Struct):
                     listed = (
                         outer.index != IN_A_MAP
                         and not role & NUMERIC
-                        and (kind == STRING or role & CATEGORICAL)
+                        and (kind in (STRING, MOMENT) or role & (CATEGORICAL | TEXT))
                     )
                     problem = self.cells.add(outer if listed else place, tape, kind, integer, number, source)
                 if problem != FINE:
                     self._blame(problem, place.begin, place.end, start)
         self.at = at
-        return None
 
     @inline
-    def _name(self, tape: bytes, at: int, outer: Array, place: Array) -> int:
+    def _name(self, tape: bytes, at: int, outer: Entry, place: Entry) -> int:
         """Spell out the dotted name of the next value, and return where that value is."""
         text, start = self.text, at
         if outer.index == IN_A_MAP:
@@ -220,7 +243,7 @@ class Reader(Struct):
         else:
             text.spell(tape, kind, integer, number, source)
         place.key = key = text.key(outer.key, begin + prefix, text.end)
-        place.end, place.role = text.end, outer.role | self.roles.of(key)
+        place.end, place.role = text.end, (outer.role & ~PARENT) | self.roles.of(key)
         if outer.index == IN_A_MAP:
             place.field, place.split = key, text.end
         else:
@@ -228,7 +251,7 @@ class Reader(Struct):
         return at
 
     @method
-    def _special(self, tape: bytes, at: int, place: Array, batch: Batch) -> None:
+    def _special(self, tape: bytes, at: int, place: Entry, batch: Batch) -> None:
         """A value that is no feature: the label, the weight, the id, or one that --where asks about."""
         kind, _, integer, number, source = read(tape, at)
         text, record, role = self.text, batch.records[batch.count], place.role
@@ -236,7 +259,8 @@ class Reader(Struct):
             return
         crowded = self.outputs + record.outputs == len(batch.labels)
         if crowded or text.end + 4 * ((integer if kind == STRING else 0) + NUMBER_BYTES) > len(text.data):
-            return self._blame(NO_ROOM, 0, 0, at)
+            self._blame(NO_ROOM, 0, 0, at)
+            return
         if kind == NULL or (kind == STRING and not integer) or (np.isnan(number) and not role & WEIGHT):
             if role & LABEL and place.key != place.field:  # a hole in a list of outputs
                 self._blame(BAD_LABEL, place.begin, place.end, at)
@@ -252,11 +276,12 @@ class Reader(Struct):
             record.weight = self.labels.number(tape, kind, integer, number, source)
             if not 0 <= record.weight <= limits.WEIGHT:
                 self._blame(BAD_WEIGHT, place.begin, place.end, at)
-        if role & LABEL:
+        if role & LABEL and self.problem == FINE:
             label = batch.labels[self.outputs + record.outputs] = self.labels.read(
                 record, tape, kind, integer, number, source
             )
             record.outputs += 1
+            text.kept = max(text.kept, record.category.end)
             if np.isnan(label) or record.outputs > limits.OUTPUTS:
                 self._blame(BAD_LABEL, place.begin, place.end, at)
         self.seen |= role & SPECIAL
@@ -266,7 +291,8 @@ class Reader(Struct):
         """Move the cells into the batch, sharing the last record's terms if they are the same."""
         cells, record, last = self.cells, batch.records[batch.count], batch.records[batch.count - 1]
         if self.values + cells.count > len(batch.values) or self.terms + cells.count > len(batch.terms):
-            return self._blame(NO_ROOM, 0, 0, 0)
+            self._blame(NO_ROOM, 0, 0, 0)
+            return
         cells.sort()
         size, previous, same = 0, -1, batch.count > 0
         for rank in range(cells.count):
@@ -276,8 +302,9 @@ class Reader(Struct):
                 same = same and size < last.size and batch.terms[last.term + size].key == term.key
                 batch.terms[self.terms + size], batch.values[self.values + size] = term, cell.value
                 size, previous = size + 1, term.key
-            elif term.kind != CATEGORY:
-                return self._blame(TWICE, term.begin, term.end, 0)
+            elif term.kind != CATEGORY and cell.role:  # a cross has no role, and repeats as categories do
+                self._blame(TWICE, term.begin, term.end, 0)
+                return
         record.term, record.value, record.size = self.terms, self.values, size
         if same and size == last.size:
             name = record.category
@@ -289,4 +316,3 @@ class Reader(Struct):
         self.values += size
         self.outputs += record.outputs
         batch.count += 1
-        return None

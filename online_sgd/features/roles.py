@@ -1,17 +1,30 @@
 """What the settings say about each field, in a table that compiled code can look keys up in."""
 
+import itertools
+import re
+
 import numpy as np
 
 from ..compiled.struct import Array, Struct, inline, method
 from ..settings import Settings
 from .names import ABSENT, EMPTY, Names, absorb
 
-# A field inherits the roles of the objects around it. From CROSS up, two bits for each cross.
-WANTED, IGNORED, FEATURES, LABEL, WEIGHT, ID, FILTER, NUMERIC, CATEGORICAL, TEXT, YES, NO, CROSS = (
-    1 << bit for bit in range(13)
+# A field inherits the roles of the objects around it, except PARENT: that a setting names a field inside it.
+# From CROSS up, two bits for each cross.
+WANTED, IGNORED, FEATURES, LABEL, WEIGHT, ID, FILTER, PARENT, NUMERIC, CATEGORICAL, TEXT, YES, NO, CROSS = (
+    1 << bit for bit in range(14)
 )
 # Keys start from these in place of EMPTY, so that a feature called "y" is not the label.
 ENVELOPE, ANSWER = 1, 2
+
+
+def _spellings(value: str) -> set[str]:
+    """A setting's value as it is, and as Text spells the number or the boolean that it may stand for."""
+    if value.lower() in ("true", "false"):
+        return {value, value.lower()}
+    if re.fullmatch(r"-?\d+\.\d+", value):
+        return {value, value.rstrip("0").rstrip(".")}
+    return {value}
 
 
 class Roles(Struct):
@@ -52,9 +65,14 @@ class Roles(Struct):
                 (root, name, role) for name, role in ((settings.weight, WEIGHT), (settings.id, ID)) if name
             ]
             entries += [(root, name, FILTER) for name in filters]
-            for condition in settings.where:
-                name, _, value = condition.partition("=")
-                entries.append((root, f"{name}\0{value}", 1 << filters.index(name)))
+        entries += [
+            (root, name[: dot.start()], PARENT)
+            for root, name, _ in entries
+            for dot in re.finditer(r"\.", name)
+        ]
+        for root, condition in itertools.product({EMPTY, self.root}, settings.where):
+            name, _, value = condition.partition("=")
+            entries += [(root, f"{name}\0{text}", 1 << filters.index(name)) for text in _spellings(value)]
         if settings.positive is None:
             entries += [
                 (ANSWER, "true", YES),
@@ -63,7 +81,8 @@ class Roles(Struct):
                 (ANSWER, "no", NO),
             ]
         else:
-            entries.append((ANSWER, settings.positive.encode().lower().decode(), YES))
+            lower = "".join(letter.lower() if letter <= "ÿ" else letter for letter in settings.positive)
+            entries += [(ANSWER, text, YES) for text in _spellings(lower)]
         self.names, self.roles = Names(4 * len(entries)), np.zeros(len(entries), np.int64)
         for root, name, role in entries:
             self._add(root, name.encode(), role)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from .tape import ELSEWHERE, PADDING
 
-NAN = np.float64("nan").view(np.int64)
+BLANK = 0xC7, 0x0600 << 48  # a null in the nine bytes of a number: an extension that means nothing
 
 
 def simplify(column: Any) -> Any:
@@ -50,7 +50,7 @@ def _lay_out(names: list[str], columns: list[Any], row: bytearray, places: list[
 
 
 def write(table: Any) -> bytes | None:
-    """Every row has the same length, as strings stand after the rows. A null is NaN, nil or no text."""
+    """Every row has the same length, as strings stand after the rows. A null is BLANK, nil or no text."""
     row, places, rows = bytearray(), list[tuple[int, Any]](), len(table)
     if not rows or not _lay_out(table.schema.names, table.columns, row, places):
         return None
@@ -62,13 +62,14 @@ def write(table: Any) -> bytes | None:
         return np.ndarray(rows, dtype, tape, place, len(row))
 
     for place, column in places:
-        if column.type == pa.float64():
-            cells(place, ">f8")[:] = column.to_numpy(zero_copy_only=False)
-        elif column.type == pa.bool_():
+        if column.type == pa.bool_():
             cells(place, "u1")[:] = np.nan_to_num(column.cast(pa.int8()).to_numpy(False), nan=-2) + 0xC2
-        elif column.type == pa.int64():
-            cells(place - 1, "u1")[:] = np.where(column.is_null().to_numpy(False), 0xCB, 0xD3)
-            cells(place, ">i8")[:] = column.fill_null(NAN).to_numpy()
+        elif column.type != pa.string():
+            tags: Any = 0xD3 if column.type == pa.int64() else 0xCB
+            words = column.view(pa.int64())
+            if column.null_count:
+                tags, words = np.where(column.is_null(), BLANK[0], tags), words.fill_null(BLANK[1])
+            cells(place - 1, "u1")[:], cells(place, ">i8")[:] = tags, words.to_numpy()
         else:
             filled = column.fill_null("") if column.null_count else column
             _, offsets, text = filled.buffers()

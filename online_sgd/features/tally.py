@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled.struct import Array, Saved, Struct, inline, method
+from ..compiled.struct import Array, Entry, Saved, Struct, inline, method
 from .batch import CATEGORY, NUMBER, Batch
 from .names import ABSENT, EMPTY, LONGEST, Names, scramble
 
@@ -52,7 +52,7 @@ class Tally(Struct):
         self.due = at - stop
 
     @inline
-    def _sample(self, batch: Batch, record: Array) -> None:
+    def _sample(self, batch: Batch, record: Entry) -> None:
         self.samples += 1
         for term in batch.terms[record.term + 1 : record.term + record.size]:
             field = self.names.find(term.field)

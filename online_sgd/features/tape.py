@@ -34,12 +34,12 @@ def _unsigned(tape: bytes, at: int, size: int) -> int:
 
 @function
 def read(tape: bytes, at: int) -> tuple[int, int, int, float, int]:
-    """One token: its kind, where the next starts, its integer or length, its number, and where its text is."""
+    """One token: its kind, where the next starts, its integer or length, its number, and its text's start."""
     tag, at = int(tape[at]), at + 1
     if 0xA0 <= tag <= 0xBF:
         return STRING, at + tag - 0xA0, tag - 0xA0, 0.0, at
     if tag == 0xCB:
-        return FLOAT, at + 8, 0, np.int64(_word(tape, at)).view(np.float64), 0  # type: ignore[return-value]
+        return FLOAT, at + 8, 0, np.int64(_word(tape, at)).view(np.float64), 0
     if tag <= 0x7F or tag >= 0xE0:
         return INTEGER, at, int(np.int8(tag)), float(np.int8(tag)), 0
     if tag <= 0x9F:

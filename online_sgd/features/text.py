@@ -16,6 +16,8 @@ class Text(Struct):
 
     data: Array
     end: int
+    kept: int  # the text before this is in use
+    most: int  # the record being read may keep no more
     stop: Array
 
     def __init__(self) -> None:
@@ -44,12 +46,14 @@ class Text(Struct):
         return key
 
     @method
-    def write_integer(self, integer: int) -> None:
-        if integer < 0:
+    def write_integer(self, integer: int, negative: bool) -> None:
+        """An integer that is not `negative` is read as unsigned."""
+        if negative:
             self.put(ord("-"))
-        size, rest = 1, np.uint64(abs(integer))
-        while size < 19 and rest >= np.uint64(10**size):
-            size += 1
+        rest = np.uint64(-integer if negative else integer)
+        size, leading = 1, rest
+        while leading >= np.uint64(10):
+            size, leading = size + 1, leading // np.uint64(10)
         for at in range(size - 1, -1, -1):
             self.data[self.end + at] = np.uint64(ord("0")) + rest % np.uint64(10)
             rest //= np.uint64(10)
@@ -63,9 +67,9 @@ class Text(Struct):
         elif kind == BOOLEAN:
             self.write(TRUE if integer else FALSE, 0, 4 if integer else 5)
         elif kind != FLOAT:
-            self.write_integer(integer)
+            self.write_integer(integer, number < 0)
         elif abs(number) < 2.0**63 and number == int(number):
-            self.write_integer(int(number))
+            self.write_integer(int(number), number < 0)
         else:
             self.end = format_number(self.data, self.end, number)
 
@@ -79,5 +83,5 @@ class Text(Struct):
         """Put the ASCII and Latin-1 letters from begin on in lower case."""
         for at in range(begin, self.end):
             accented = at > begin and self.data[at - 1] == 0xC3 and 0x80 <= self.data[at] <= 0x9E
-            if accented or ord("A") <= self.data[at] <= ord("Z"):
+            if (accented and self.data[at] != 0x97) or ord("A") <= self.data[at] <= ord("Z"):
                 self.data[at] += 32
