@@ -76,7 +76,10 @@ def _restore(header: dict[str, Any], arrays: dict[str, Array], settings: dict[st
             )
         if not value.ndim and value.dtype.kind == "i" and not 0 <= value < 2**62:
             raise ValueError(f"{path} is out of range")
-        setattr(owner, name, values[path])
+        if value.ndim and not free:
+            empty[...] = value
+        else:
+            setattr(owner, name, values[path])
     for owner, name in places.values():
         if isinstance(owner, Names) and name == "count":
             owner.reindex()

@@ -5,15 +5,17 @@ as 0), and arithmetic on the result is one SIMD instruction. Rows are too short 
 vectorise by itself, and explicit lanes also fix the order of every sum.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from .struct import function
+from .struct import Array, function
 
 Lanes = Any  # eight floats, or one that stands for eight copies
 Span = Any
@@ -35,6 +37,12 @@ class VectorModel(extending.models.PrimitiveModel):  # type: ignore[misc]
 
 floats, mask = Vector("lanes"), Vector("mask")
 place = types.Tuple((types.int64, mask))
+
+
+def zeros(*shape: int) -> Array:
+    """Floats that start on a cache line. Lanes that straddle two lines take twice as long."""
+    floats = np.zeros(math.prod(shape) + LANES)
+    return floats[-floats.ctypes.data // 8 % LANES :][: math.prod(shape)].reshape(shape)
 
 
 def _spread(builder: Any, value: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled.lanes import Span, lanes
+from ..compiled.lanes import Span, lanes, zeros
 from ..compiled.struct import Array, Column, Saved, Struct, inline, method
 from .batch import CATEGORY, MAPPED, NUMBER, PRESENCE, SHARED
 from .cells import INTERCEPT
@@ -29,7 +29,7 @@ class Move(NamedTuple):
         """Apply it to a column of `width` floats for each slot, after `head` that belong to none."""
 
         def move(old: Array) -> Array:
-            new = np.zeros(head + self.capacity * width)
+            new = zeros(head + self.capacity * width)
             if len(old):
                 new[:old_head] = old[:old_head]
                 kept = old[old_head:].reshape(-1, old_width)[self.keep]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..compiled.lanes import LANES, Lanes, Span, lanes, maximum, span, where
+from ..compiled.lanes import LANES, Lanes, Span, lanes, maximum, span, where, zeros
 from ..compiled.struct import Array, Column, Saved, function, inline
 from ..features.rows import Rows
 from ..features.vocabulary import Move
@@ -40,7 +40,8 @@ class Newton(Member):
     variances: Column  # 0 stands for the prior
     covariances: Saved[Array]  # by output, slot and slot
     # Left by `score` for `update`: the row's features, and the rest by output.
-    slots: Array
+    inside: Array  # x, over the block
+    slots: Array  # those outside it
     xs: Array
     raws: Array
     count: int
@@ -61,21 +62,20 @@ class Newton(Member):
         self.stride = np.inf if unitless else STRIDES[settings.task]
         self.priors = np.resize([runner.prior for runner in runners], LANES)
         self.drifts = np.resize([runner.drift for runner in runners], LANES)
-        self.covariances = np.zeros(0)
+        self.covariances, self.inside = np.zeros(0), np.zeros(self.block)
 
     def resize(self, move: Move, outputs: int) -> None:
         block, cells = self.block, self.tiles.cells
         tiled = Move(np.concatenate([np.arange(cells), cells + move.keep]), cells + move.capacity)
         self.rearrange(tiled.columns(self.outputs * LANES, outputs * LANES))
         old = self.covariances.reshape(self.outputs, block, block, LANES)
-        new = np.tile(np.eye(block)[:, :, None] * self.priors, (outputs, 1, 1, 1))
+        new = zeros(outputs, block, block, LANES)
+        new[:, range(block), range(block)] = self.priors
         stay = move.keep[move.keep < block]
         new[: self.outputs, : len(stay), : len(stay)] = old[:, stay][:, :, stay]
         self.covariances, self.outputs = new.reshape(-1), outputs
-        self.gains, self.scratch = np.zeros(outputs * block * LANES), np.zeros((2, outputs))
-        self.scores, self.spreads, self.slopes, self.curvatures = (
-            np.zeros((outputs, LANES)) for _ in range(4)
-        )
+        self.gains, self.scratch = zeros(outputs * block * LANES), np.zeros((2, outputs))
+        self.scores, self.spreads, self.slopes, self.curvatures = (zeros(outputs, LANES) for _ in range(4))
 
     def reserve(self, features: int) -> None:
         size = features + self.tiles.count + 1
@@ -108,14 +108,18 @@ class Newton(Member):
 
     @inline
     def _gather(self, rows: Rows, row: int) -> None:
-        first, count, width = rows.rows[row].value, 0, min(self.reach, self.block)
+        first, count, cells, block = rows.rows[row].value, 0, self.tiles.cells, self.block
+        width = min(self.reach, block)
+        for j in range(block):
+            self.inside[j] = 0.0
         for run in rows.runs[rows.of(row)]:
-            at, source = span(count, run.size), span(first + run.offset, run.size)
-            self.xs[at], self.raws[at] = rows.values[source], rows.raws[source]
             for i in range(run.size):
-                self.slots[count + i] = self.tiles.cells + run.slot + i
-            count += run.size
-            width = max(width, min(run.slot + run.size, self.block) if run.slot < self.block else 0)
+                slot, x = run.slot + i, rows.values[first + run.offset + i]
+                if slot < block:
+                    self.inside[slot], width = x, max(width, slot + 1)
+                else:
+                    self.slots[count], self.xs[count] = cells + slot, x
+                    self.raws[count], count = rows.raws[first + run.offset + i], count + 1
         self.count, self.width = self.tiles.locate(self.slots, self.xs, self.raws, count), width
 
     @inline
@@ -130,20 +134,16 @@ class Newton(Member):
         for k in range(outputs):
             score = spread = lanes(0.0)
             for j in range(width):
-                self.gains[group(k * block + j)] = lanes(0.0)
+                line, gain = (k * block + j) * block, lanes(0.0)
+                for i in range(width):
+                    gain += self.inside[np.uint64(i)] * self.covariances[group(line + i)]
+                self.gains[group(k * block + j)] = gain
+                score += self.inside[j] * self.means[group(j * outputs + k)]
+                spread += self.inside[j] * gain
             for i in range(count):
-                slot, x = self.slots[i], self.xs[i]
-                score += x * self.means[group(slot * outputs + k)]
-                if slot >= block:
-                    spread += x * x * self._variance(group(slot * outputs + k))
-                    continue
-                for j in range(width):
-                    self.gains[group(k * block + j)] += (
-                        x * self.covariances[group((k * block + slot) * block + j)]
-                    )
-            for i in range(count if block else 0):
-                if self.slots[i] < block:
-                    spread += self.xs[i] * self.gains[group(k * block + self.slots[i])]
+                at, x = group(self.slots[i] * outputs + k), self.xs[i]
+                score += x * self.means[at]
+                spread += x * x * self._variance(at)
             self.scores[group(k)], self.spreads[group(k)] = score, maximum(spread, 0.0)
             for lane in range(self.size):
                 out[lane * outputs + k] = self.loss.temper(self.scores[k, lane], self.spreads[k, lane])
@@ -169,18 +169,14 @@ class Newton(Member):
             h = maximum(weight * self.curvatures[group(k)], abs(g) / self.stride)
             g, h = g / (1 + h * spread), h / (1 + h * spread)
             for j in range(width):
-                gain = self.gains[group(k * block + j)]
+                line, gain = (k * block + j) * block, self.gains[group(k * block + j)]
                 self.means[group(j * outputs + k)] -= g * gain
-                for i in range(width):
-                    self.covariances[group((k * block + j) * block + i)] -= h * (
-                        gain * self.gains[group(k * block + i)]
-                    )
+                for i in range(width):  # in this order of products, P stays exactly symmetric
+                    self.covariances[group(line + i)] -= h * (gain * self.gains[group(k * block + i)])
+                if self.inside[j]:
+                    self.covariances[group(line + j)] += drifts
             for i in range(count):
-                slot, x = self.slots[i], self.xs[i]
-                if slot < block:
-                    self.covariances[group((k * block + slot) * block + slot)] += drifts
-                    continue
-                at = group(slot * outputs + k)
+                at, x = group(self.slots[i] * outputs + k), self.xs[i]
                 variance = self._variance(at)
                 self.means[at] -= g * x * variance
                 self.variances[at] = maximum(variance * (1 - h * x * x * variance), 1e-30) + drifts

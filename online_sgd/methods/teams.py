@@ -20,6 +20,7 @@ NETWORKS = (
 )
 FIRST_ORDER = "adam", "adam step=0.03", "adagrad", "adagrad step=0.05"
 BLOCK = 128  # the most slots with a full covariance, for one output
+CATEGORIES = 16  # in an example, past which a network costs more than all the rest, for little
 WIDE = 512  # features in an example, past which tilings and networks are not worth their time
 
 
@@ -62,5 +63,5 @@ def plan(settings: Settings, features: int, numbers: int, outputs: int) -> list[
         teams.append(Team(_newtons(FULL), block, 1 / 16, min(32, (BLOCK // block) ** 2)))
     if features <= WIDE and settings.scale != "none":  # bins and a network's first weights assume a scale
         teams.append(Team(_newtons(TILED, " tiles=36"), share=1 / 8, outputs=16))
-        teams += [Team((runner,), share=1 / 8) for runner in NETWORKS]
+        teams += [Team((runner,), share=1 / 8) for runner in NETWORKS if features - numbers <= CATEGORIES]
     return teams

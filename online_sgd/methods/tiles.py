@@ -10,8 +10,9 @@ from ..compiled.struct import Array, Saved, Struct, inline
 from ..features.names import absorb, scramble
 
 CELLS = 512  # that each tiling remembers; a rare cell gives way to a frequent one
-ORDERS = (1, 2, 2, 3, 3, 4)  # features in a tiling
+ORDERS = (2, 3, 4)  # features in a tiling
 EXACT = 4  # one tiling in so many is by exact value
+FAR = 2.0**20  # bins on each side of 0
 LOYALTY = 15  # misses that a frequent cell survives
 
 
@@ -34,48 +35,56 @@ class NoTiles(Struct):
 
 
 class Tiles(NoTiles):
-    # By tiling and cut: which feature, as a fraction of the row; bins for each unit, or 0 for exact values,
-    # or NaN for no cut; and where the bins start.
-    features: Saved[Array]
-    scales: Saved[Array]
+    # The first `exact` tilings have one cut each, and the others have ORDERS in turn. For each cut:
+    features: Saved[Array]  # which feature, as a fraction of the row
+    scales: Saved[Array]  # bins to a unit
     shifts: Saved[Array]
-    tags: Saved[Array]
+    exact: int
+    orders: Array
+    places: Array  # each cut's feature in a row of `size`
+    size: int
+    found: Array  # each tiling's key for the row
+    tags: Saved[Array]  # which key each cell holds
     uses: Saved[Array]
-    found: Array
 
     def __init__(self, count: int) -> None:
-        self.count, self.cells = count, count * CELLS
-        self.features, self.scales, self.shifts = (np.zeros((count, max(ORDERS))) for _ in range(3))
+        self.count, self.cells, self.exact = count, count * CELLS, count // EXACT
+        self.orders = np.concatenate([np.ones(self.exact, np.int64), np.resize(ORDERS, count - self.exact)])
+        self.features, self.scales, self.shifts = (np.zeros(self.orders.sum()) for _ in range(3))
         self.tags, self.uses = np.zeros(self.cells, np.int32), np.zeros(self.cells, np.int8)
-        self.found = np.zeros(count, np.int64)
+        self.found, self.places = np.zeros(count, np.int64), np.zeros(self.orders.sum(), np.uint64)
 
     def initialise(self, features: int, random: np.random.Generator) -> None:
         features = max(1, features - 1)
-        exact = random.permutation(features)[: self.count // EXACT]
-        self.scales[:] = np.nan
-        self.features[: len(exact), 0], self.scales[: len(exact), 0] = (exact + 0.5) / features, 0
-        for tiling in range(len(exact), self.count):
-            order = min(features, ORDERS[tiling % len(ORDERS)])
-            self.features[tiling, :order] = (random.choice(features, order, replace=False) + 0.5) / features
-            self.scales[tiling, :order] = 1.4 * 2 ** random.uniform(-1, 1, order) / order**0.5
-        self.shifts[:] = random.random(self.shifts.shape)
+        exact, cuts = np.resize(random.permutation(features), self.exact), self.orders[self.exact :]
+        chosen = [np.resize(random.permutation(features), order) for order in cuts]
+        self.features[:] = (np.concatenate([exact, *chosen]) + 0.5) / features
+        # With fewer features than cuts, one is cut twice, so the bins are that much wider.
+        orders = np.repeat(self.orders, self.orders)
+        coarse = np.sqrt(np.minimum(orders, features)) * np.maximum(1, orders / features)
+        self.scales[:] = 1.4 * 2 ** random.uniform(-1, 1, len(orders)) / coarse
+        self.shifts[:] = FAR + random.random(len(orders))
 
     @inline
     def locate(self, slots: Array, xs: Array, raws: Array, size: int) -> int:
-        features = size - 1
+        if size != self.size:
+            self.size = size
+            for cut in range(len(self.places)):
+                self.places[cut] = min(max(1 + int(self.features[cut] * (size - 1)), 0), size - 1)
+        cut = np.uint64(0)
         for tiling in range(self.count):
-            key = tiling
-            for cut in range(self.scales.shape[1]):
-                scale = self.scales[tiling, cut]
-                if not (scale >= 0 and features):
-                    break
-                at = 1 + min(max(int(self.features[tiling, cut] * features), 0), features - 1)
-                x = min(max(xs[at] * scale + self.shifts[tiling, cut], -1e9), 1e9)
-                place = int(np.floor(x)) if scale else np.float64(raws[at] + 0.0).view(np.int64)
-                key = absorb(scramble(absorb(key, slots[at])), place)
+            key = 0
+            for _ in range(self.orders[tiling]):
+                at = self.places[cut]
+                if tiling < self.exact:
+                    place = np.float64(raws[at] + 0.0).view(np.int64)
+                else:
+                    place = int(min(max(xs[at] * self.scales[cut] + self.shifts[cut], 0.0), 2 * FAR))
+                key = absorb(key, place + (slots[at] << 24))
+                cut += np.uint64(1)
             key = self.found[tiling] = scramble(key)
-            cell = tiling * CELLS + key % CELLS
-            slots[size], xs[size] = cell, 1.0
+            cell = np.uint64(tiling * CELLS + (key & (CELLS - 1)))
+            slots[np.uint64(size)], xs[np.uint64(size)] = cell, 1.0
             size += self.tags[cell] == key >> 32
         return size
 
@@ -83,7 +92,7 @@ class Tiles(NoTiles):
     def claim(self, slots: Array, xs: Array, size: int) -> int:
         for tiling in range(self.count):
             key = self.found[tiling]
-            cell = tiling * CELLS + key % CELLS
+            cell = np.uint64(tiling * CELLS + (key & (CELLS - 1)))
             if self.tags[cell] == key >> 32:
                 self.uses[cell] = min(self.uses[cell] + 1, LOYALTY)
             elif self.uses[cell] > 0:
