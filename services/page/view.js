@@ -74,7 +74,7 @@ export function showSamples(samples, model) {
   });
   // A member's name is its optimizer, then its settings.
   const member = ([name, share]) => [name.split(" ")[0], share, name.split(" ").slice(1).join(" ")];
-  bars("members", now.members.map(member), percent);
+  bars("members", now.members.toSorted(largestFirst).map(member), percent);
   draw($("loss-chart"), samples, { baseline: "baseline", loss: "model" }, (sample) => sample.drifted);
   draw($("rate-chart"), samples, { rate: "model" });
   draw($("lag-chart"), samples, { lag: "model" });

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from online_sgd.services import flags
 
+from online_sgd.services import flags
 from tests.fixtures.programs import require
 
 ROOT = Path(__file__).parents[2]

@@ -71,7 +71,7 @@ def check_demo(program, tmp_path):
     port, log = free_port(), tmp_path / "log"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     with log.open("w") as output:
-        command = [program, "demo", "--port", str(port)]
+        command = [program, "demo", "--optimizer", "adam", "--port", str(port)]
         demo = subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=output, stderr=output)
     try:
         wait_until(lambda: "accuracy" in log.read_text() or demo.poll() is not None, describe=log.read_text)

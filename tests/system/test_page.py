@@ -13,7 +13,8 @@ MARKUP = '<img src=x onerror="document.title=1">'
 def follow(service, tmp_path, task, records, *arguments):
     path = tmp_path / "records.jsonl"
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return service("run", "--task", task, "--state", tmp_path / "state", "--file", path, *arguments)
+    flags = ["--task", task, "--optimizer", "adam", "--state", tmp_path / "state", "--file", path]
+    return service("run", *flags, *arguments)
 
 
 def predict(page, record):
