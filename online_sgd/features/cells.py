@@ -60,7 +60,7 @@ class Cells(Struct):
             return TOO_MANY if self.count > limits.FEATURES else NO_ROOM
         if self.text.end > self.text.most:
             return TOO_LONG
-        cell, self.text.kept = self.cells[self.count], self.text.end
+        cell, self.text.kept = self.cells[np.uint64(self.count)], self.text.end
         term = cell.term
         term.key, term.field, term.kind = key ^ (kind << 62), place.field, kind
         term.begin, term.split, term.end = begin, begin + place.split - place.begin, self.text.end
@@ -88,10 +88,21 @@ class Cells(Struct):
         text.write(text.data, place.begin, place.end - place.begin)
         return int(text.end - (place.end - place.begin))
 
-    @method
-    def _category(self, place: Entry, begin: int) -> int:
-        key = self.text.key(place.key, begin + place.end - place.begin, self.text.end)
-        return self._push(place, key, CATEGORY, begin, 1.0)
+    @inline
+    def _category(self, place: Entry, begin: int, start: int) -> int:
+        """Its name is the text from begin on, and what is not the field's own starts at `start`."""
+        return self._push(place, self.text.value_key(place.key, start), CATEGORY, begin, 1.0)
+
+    @inline
+    def add_string(self, place: Entry, tape: bytes, size: int, source: int) -> int:
+        """The usual case of `add`, with no call in it: a plain category, straight after its field's name."""
+        text = self.text
+        dated = tape[np.uint64(source + 2)] == ord(":") or tape[np.uint64(source + 4)] == ord("-")
+        if dated or place.role & (NUMERIC | TEXT) or place.end + size + 2 * NUMBER_BYTES > len(text.data):
+            return self.add(place, tape, STRING, size, 0.0, source)
+        text.put(ord("="))
+        text.write(tape, source, size)
+        return self._category(place, place.begin, place.end + 1)
 
     @method
     def add(self, place: Entry, tape: bytes, kind: int, integer: int, number: float, source: int) -> int:
@@ -117,7 +128,7 @@ class Cells(Struct):
             parts = self.calendar.of_text(text.data, start, text.end)
             if max(parts[0], parts[1]) != UNKNOWN:
                 return self._add_moment(place, parts)
-        return self._category(place, begin)
+        return self._category(place, begin, start)
 
     @method
     def _add_moment(self, place: Entry, parts: tuple[int, int, int]) -> int:
@@ -134,7 +145,7 @@ class Cells(Struct):
                     if CALENDAR[at]:
                         self.text.put(CALENDAR[at])
                 self.text.write_integer(values[part], False)
-                problem = self._category(place, begin)
+                problem = self._category(place, begin, begin + place.end - place.begin)
         return problem
 
     @method
@@ -151,7 +162,7 @@ class Cells(Struct):
                     return NO_ROOM
                 text.put(ord("="))
                 text.write(text.data, start, at - start)
-                problem = self._category(place, begin)
+                problem = self._category(place, begin, text.end - (at - start))
             at += _separator(text.data, at)
         return problem
 

@@ -204,6 +204,8 @@ class Reader(Struct):
                     problem = self.cells.add_number(place, number)
                 elif kind == NULL or (kind == STRING and not integer) or np.isnan(number):
                     continue
+                elif kind == STRING and outer.index == IN_A_MAP:
+                    problem = self.cells.add_string(place, tape, integer, source)
                 else:
                     # Strings in a list are categories of the list itself.
                     listed = (

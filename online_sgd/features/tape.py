@@ -3,12 +3,9 @@
 msgspec parses JSON and writes this tape, so every source and every shape of record takes the same path.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
 
+from ..compiled.runtime import load_word, swap_bytes
 from ..compiled.struct import function, procedure
 
 NULL, BOOLEAN, INTEGER, FLOAT, STRING, MOMENT, LIST, MAP, NOTHING = range(9)
@@ -18,13 +15,9 @@ PADDING = bytes(8)  # ends every tape, since numbers are read eight bytes at a t
 ELSEWHERE = 1  # an extension type: the offset and length of a string further down the tape
 
 
-@extending.intrinsic  # type: ignore[untyped-decorator]
-def _word(typing: Any, tape: Any, at: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.gep(context.make_array(tape)(context, builder, args[0]).data, [args[1]])
-        return builder.bswap(builder.load(builder.bitcast(first, ir.IntType(64).as_pointer()), align=1))
-
-    return types.int64(tape, types.int64), build
+@function
+def _word(tape: bytes, at: int) -> int:
+    return int(swap_bytes(load_word(tape, at)))
 
 
 @function

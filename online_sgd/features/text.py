@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..compiled.runtime import format_number, parse_number
+from ..compiled.runtime import format_number, load_word, parse_number, store_word
 from ..compiled.struct import Array, Struct, inline, method
-from .names import absorb
+from .names import absorb, scramble
 from .tape import BOOLEAN, FLOAT, STRING
 
-TRUE, FALSE = np.frombuffer(b"true", np.uint8), np.frombuffer(b"false", np.uint8)
+TRUE, FALSE = np.frombuffer(b"true    ", np.uint8), np.frombuffer(b"false   ", np.uint8)
 NUMBER_BYTES = 32  # enough for any value but a string
 
 
@@ -30,12 +30,21 @@ class Text(Struct):
 
     @inline
     def write(self, source: Array | bytes, begin: int, size: int) -> None:
-        data, end = self.data, self.end
-        at = 0
+        """Copy eight bytes at a time: both sides have that many to spare."""
+        end, at = self.end, 0
         while at < size:
-            data[np.uint64(end + at)] = source[np.uint64(begin + at)]
-            at += 1
+            store_word(self.data, end + at, load_word(source, begin + at))
+            at += 8
         self.end = end + size
+
+    @inline
+    def value_key(self, key: int, begin: int) -> int:
+        """The key of a field's value, which is the text from begin on. Quicker than `key`."""
+        while begin < self.end:
+            unused = 8 * max(0, begin + 8 - self.end)
+            key = scramble(key ^ (load_word(self.data, begin) << unused) ^ unused)
+            begin += 8
+        return key
 
     @inline
     def key(self, key: int, begin: int, end: int) -> int:
