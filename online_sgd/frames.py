@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .features.batch import Batch
+from . import limits
+from .features.batch import RECORD, Batch
 from .features.decoder import Decoder
 
-ROWS = 4096
+ROWS = 8192
 
 
 def batches(decoder: Decoder, X: Any, **others: Any) -> Iterator[tuple[int, Batch]]:
@@ -41,8 +42,39 @@ def _features(X: Any) -> Any:
     return X
 
 
+def _matrix(decoder: Decoder, X: Any, others: dict[str, Any]) -> Batch | None:
+    """Decode one record for each distinct label, and give it every row's numbers; if the rows are that plain."""
+    settings, count = decoder.settings, len(X)
+    if X.ndim != 2 or X.dtype.kind not in "iuf" or not X.size or "weight" in others:
+        return None
+    y, codes = others.get("y", np.zeros(count)), np.zeros(count, np.int32)
+    labels = [y[0]]
+    if "y" in others and settings.task != "regression":
+        coded = pa.array(y).dictionary_encode()
+        labels, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
+    values = np.ones((count, 1 + X.shape[1]))
+    values[:, 1:] = X
+    numbers = (values, y) if settings.task == "regression" else (values,)
+    if not all(
+        a.dtype.kind != "U" and -limits.MAGNITUDE <= a.min() <= a.max() <= limits.MAGNITUDE for a in numbers
+    ):
+        return None
+    probe = [0.5 + place for place in range(X.shape[1])]
+    batch = decoder.objects([{"x": probe, "y": label} for label in labels])
+    if len(batch) < len(labels) or batch.values[: batch.records["size"][0]].tolist() != [1, *probe]:
+        return None
+    records = batch.records.view(np.uint8).reshape(len(labels), -1).take(codes, 0).reshape(-1).view(RECORD)
+    records["message"], records["value"] = np.arange(count), np.arange(0, values.size, values.shape[1])
+    if settings.task == "regression":
+        records["label"], batch.labels = np.arange(count), y.astype(float)
+    batch.records, batch.values, batch.count = records, values.reshape(-1), count
+    return batch
+
+
 def _decode(decoder: Decoder, X: Any, others: dict[str, Any]) -> Batch:
     simple = all(values.ndim == 1 and values.dtype.kind in "biufU" for values in others.values())
+    if isinstance(X, np.ndarray) and simple and (batch := _matrix(decoder, X, others)):
+        return batch
     if isinstance(X, pa.Table):
         x = X.to_struct_array().combine_chunks()
         if simple and X.num_columns:

@@ -31,7 +31,7 @@ class Learner:
         self.encoder, self.metrics = Encoder(settings), METRICS[settings.task](settings)
         self.encoder.resize(self._stay())
         self.encoder.grid = math.prod(settings.shape) if settings.shape else 0
-        self.rows = Rows(1, 1, 1024)
+        self.rows = Rows(1, 1, 4096)
         self.recruit(plan(settings, 1, 1, 1), 1)
 
     def parts(self) -> dict[str, Struct]:

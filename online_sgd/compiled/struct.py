@@ -58,6 +58,7 @@ def inline(body: F) -> F:
 class Struct:
     """Annotate the fields on the class, and set them all before calling a compiled method."""
 
+    __slots__ = ("__dict__", "__weakref__", "_address")  # a slot, as compiled code finds that fastest
     hints: ClassVar[dict[str, Any]] = {}
     _places: ClassVar[dict[str, int]] = {}
     _scalars: ClassVar[dict[str, Any]] = {}
@@ -73,7 +74,8 @@ class Struct:
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
         words = np.zeros(WORDS * len(cls.hints) + 1, np.int64)
-        vars(self).update(_words=words.data, _floats=words.view(np.float64).data, _address=_address(words))
+        vars(self).update(_words=words.data, _floats=words.view(np.float64).data)
+        self._address = _address(words)
         for name in cls.marked("column"):
             setattr(self, name, np.zeros(0))
         return self
@@ -165,7 +167,7 @@ class Method:
         def first_call(*args: Any) -> Any:
             assert struct is not None
             entry = entry_point(self.body, tuple(map(numba.typeof, (struct, *args))))
-            call = vars(struct)[self.body.__name__] = functools.partial(entry, vars(struct)["_address"])
+            call = vars(struct)[self.body.__name__] = functools.partial(entry, struct._address)
             return call(*args)
 
         return self if struct is None else first_call
@@ -230,9 +232,8 @@ def _unbox(struct: StructType, value: Any, c: Any) -> Any:
     address = cgutils.alloca_once_value(c.builder, value)
     is_struct = c.builder.icmp_unsigned("!=", c.pyapi.get_type(value), c.pyapi.get_c_object("PyLong_Type"))
     with c.builder.if_then(is_struct):
-        number = c.pyapi.object_getattr_string(value, "_address")
-        c.pyapi.decref(number)  # the struct still holds it
-        c.builder.store(number, address)
+        slot = _pointer(c.builder, value, object.__basicsize__ // 8, value.type)
+        c.builder.store(c.builder.load(slot), address)
     return extending.NativeValue(c.pyapi.long_as_voidptr(c.builder.load(address)))
 
 

@@ -40,6 +40,7 @@ class Text(Struct):
     @inline
     def value_key(self, key: int, begin: int) -> int:
         """The key of a field's value, which is the text from begin on. Quicker than `key`."""
+        key = scramble(key)  # similar names have similar keys, whose difference a value could cancel
         while begin < self.end:
             unused = 8 * max(0, begin + 8 - self.end)
             key = scramble(key ^ (load_word(self.data, begin) << unused) ^ unused)
