@@ -1,6 +1,7 @@
 """The `online-sgd` command. Exit status: 0 done, 1 failed, 2 wrong usage."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -17,10 +18,14 @@ from . import flags, logs
 def main(arguments: Sequence[str] | None = None) -> int:
     # Importing and decoding make many objects and few cycles, so frequent collections only cost time.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names come from data, whatever the locale
     log = logs.configure("text")
     try:
         command, options = flags.parse(sys.argv[1:] if arguments is None else arguments, os.environ)
         logs.configure(options.log_format)
+        for warning in flags.misspelt(os.environ):
+            log.warning("%s", warning)
         # Imported late, so that help and usage errors do not wait for Numba.
         import_module(f".commands.{command}", __package__).main(options)
         sys.stdout.flush()

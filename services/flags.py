@@ -8,7 +8,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from online_sgd.errors import SettingsError
@@ -57,22 +57,35 @@ def explain(error: ValidationError) -> str:
     return "; ".join(problems)
 
 
+def misspelt(environment: Mapping[str, str]) -> Iterator[str]:
+    """Variables that nearly name a setting. Others pass, since Kubernetes makes up some with our prefix."""
+    known = {key.upper() for key in _known_keys()} | {"CONFIG"}
+    for name in environment:
+        if name.startswith(PREFIX) and (key := name.removeprefix(PREFIX)) not in known:
+            for match in difflib.get_close_matches(key, known, 1, cutoff=0.8):
+                yield f"{name} is not a setting, and is ignored; did you mean {PREFIX}{match}?"
+
+
 def _flag(key: str) -> str:
     return "--" + key.replace("_", "-")
 
 
-def _fields(options: type[GeneralOptions]) -> Iterator[tuple[str, str, FieldInfo]]:
+def _fields(options: type[BaseModel]) -> Iterator[tuple[str, str, FieldInfo]]:
     """Each setting's group in the help, its key and its field."""
     for owner in options.__mro__:
-        group = owner.__name__.removesuffix("Options").removesuffix("Settings").lower()
         if owner is ModelOptions:
-            yield from ((group, key, field) for key, field in Settings.model_fields.items())
+            yield from _fields(Settings)
             continue
+        group = owner.__name__.removesuffix("Options").removesuffix("Settings").lower() or "model"
         parents = {name for base in owner.__bases__ for name in getattr(base, "model_fields", ())}
         for name in getattr(owner, "model_fields", ()):
             if name not in parents:
                 field = options.model_fields[name]
                 yield group, field.alias or name, field
+
+
+def _known_keys() -> set[str]:
+    return {key for options in COMMANDS.values() for _, key, _ in _fields(options)}
 
 
 def _kinds(field: FieldInfo) -> list[Any]:
@@ -142,7 +155,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise SettingsError(f"--config {path}: {error}") from None
     values = {key.replace("-", "_"): value for key, value in table.items()}
-    known = {key for options in COMMANDS.values() for _, key, _ in _fields(options)}
+    known = _known_keys()
     for key in values.keys() - known:
         hint = "".join(f'; did you mean "{match}"?' for match in difflib.get_close_matches(key, known, 1))
         raise SettingsError(f'--config {path}: unknown key "{key}"{hint}')

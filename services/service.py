@@ -79,11 +79,11 @@ class Service:
         log.info("listening on %s; preparing the model, which takes longest the first time", self.server.url)
         self.served.warm()
         log.info("ready")
+        when_ready()
         # The model would import this later, under its lock, and hold predictions up for a second.
         import_module("river.drift")
         # Imports leave many objects behind, and each full collection would stall on them.
         gc.freeze()
-        when_ready()
         self.consumer.run(self.threads.stopping)
 
     def _unsaved(self) -> Error | None:

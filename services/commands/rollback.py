@@ -1,5 +1,6 @@
 """Return to an earlier checkpoint, and replay the log from there or skip ahead in it."""
 
+import json
 from datetime import datetime
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def main(options: RollbackOptions) -> None:
         state.set_aside("undone", after=entry.path)
         if skipped:
             state.save(saved.model, skipped)
-    then = f"resume the log at {options.skip_to}" if skipped else "replay the log from there"
+    then = f"resume the log at {json.dumps(skipped)}" if skipped else "replay the log from there"
     print(f"Back at checkpoint {entry.number}, with {entry.examples:,} examples. The next run will {then}.")
 
 
@@ -49,12 +50,24 @@ def _skip(positions: Positions, to: int | Start, options: RollbackOptions) -> Po
         if not options.kafka:
             raise SettingsError("--skip-to needs --kafka, to look up the topic's offsets")
         topic = options.topic or next(iter(positions["topics"]))
-        return positions_at(options.model_copy(update={"topic": topic}), to)
+        return _never_back(positions, positions_at(options.model_copy(update={"topic": topic}), to))
     if isinstance(to, datetime):
         raise SettingsError("--skip-to takes a time only for a topic; give a number of lines, or latest")
+    if isinstance(to, int) and to < positions.get("line", 0):
+        raise Error(f"--skip-to {to} would learn lines twice: the checkpoint is at {positions['line']}")
     line = to if isinstance(to, int) else {"earliest": 0, "latest": None}[to]
     if kind == followed.KIND:
         return followed.positions_at(Path(positions["path"]), line)
     if kind == embedded.KIND:
         return embedded.positions_at(embedded.folder_in(options.state), line)
     raise SettingsError("--skip-to needs a checkpoint of `run`; after `learn`, give `run` its --start")
+
+
+def _never_back(saved: Positions, wanted: Positions) -> Positions:
+    """A partition that is already past the place stays where it is, or its records would be learned twice."""
+    for name, topic in wanted["topics"].items():
+        before = saved["topics"].get(name, {})
+        if before.get("id") == topic["id"]:
+            for partition, offset in before["offsets"].items():
+                topic["offsets"][partition] = max(offset, topic["offsets"].get(partition, 0))
+    return wanted

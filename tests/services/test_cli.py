@@ -41,6 +41,13 @@ def test_one_file_serves_several_commands(tmp_path):
     assert str(options("inspect", "--config", config).state) == "s"
 
 
+def test_a_misspelt_variable_is_pointed_out():
+    names = ["ONLINE_SGD_TOKN", "ONLINE_SGD_TOKEN", "ONLINE_SGD_SERVICE_HOST", "PATH"]
+    [warning] = flags.misspelt(dict.fromkeys(names, "1"))
+    assert warning.startswith("ONLINE_SGD_TOKN ")
+    assert warning.endswith("ONLINE_SGD_TOKEN?")
+
+
 def test_a_time_without_a_zone_is_utc():
     got = options("run", "--state", "s", "--kafka", "h:1", "--topic", "t", "--start", "2026-03-01T12:00")
     assert got.start == datetime(2026, 3, 1, 12, tzinfo=UTC)

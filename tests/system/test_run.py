@@ -190,7 +190,10 @@ def test_rollback(service, state, skip):
     assert running.stop() == 0
 
     if skip:
-        assert online_sgd("rollback", "--state", state, "--to", good, "--skip-to", 601).returncode == 1
+        for outside in (199, 601):
+            assert (
+                online_sgd("rollback", "--state", state, "--to", good, "--skip-to", outside).returncode == 1
+            )
         assert load(state).model.examples == 600
     result = online_sgd("rollback", "--state", state, "--to", good, *(["--skip-to", 500] if skip else []))
     assert (result.returncode, load(state).model.examples) == (0, 200)
@@ -212,3 +215,22 @@ def test_the_demo_prints_a_curl_line_that_works_and_recovers_from_its_drift(serv
     running.wait_until(lambda: loss() > 0.55)
     running.wait_until(lambda: loss() < 0.45)
     assert running.stop() == 0
+
+
+def test_the_demo_can_go_through_a_topic(service, broker, state):
+    topic = broker.create_topic()
+    kafka = ("--kafka", broker.address, "--topic", topic)
+    producer = service("demo", *kafka, "--produce-only", ready=False)
+    producer.wait_for_log("the stream begins")
+    producer.wait_until(lambda: broker.read(topic))
+    assert producer.stop() == 0
+    produced = len(broker.read(topic))
+
+    running = service("demo", *kafka, "--optimizer", "adam", "--state", state)
+    summary = running.wait_for_examples(produced + 100)
+    assert (summary["positions"]["source"], summary["skipped"]) == ("kafka", 0)
+    assert running.stop() == 0
+
+    positions = load(state).positions
+    online_sgd("rollback", "--state", state, "--to", "latest", "--skip-to", 1, *kafka, check=True)
+    assert load(state).positions == positions, "skipping never moves back"
