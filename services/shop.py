@@ -16,20 +16,14 @@ PER_UNIT = {
 }
 DEVICES = {"phone": (-1.0, 0.8), "desktop": (1.0, -0.8), "tablet": (0.0, 0.0)}
 CHANNELS = {"search": (0.8, -0.5), "email": (0.5, 0.5), "social": (-1.0, 0.8), "direct": (0.0, 0.0)}
-FABRICS = {"wool": 2.5, "fleece": 2.0, "velvet": 1.5, "cotton": -1.5, "silk": -2.0, "linen": -2.5}
-GARMENTS = {
-    "coat": 1.5,
-    "scarf": 1.0,
-    "jumper": 0.5,
-    "hat": 0.0,
-    "shirt": -0.5,
-    "dress": -1.0,
-    "shorts": -1.5,
-}
+FABRICS = {"wool": 1.5, "fleece": 1.0, "velvet": 0.5, "cotton": -0.5, "silk": -1.0, "linen": -1.5}
+GARMENTS = ("coat", "scarf", "jumper", "hat", "shirt", "dress", "shorts", "skirt", "jacket", "trousers")
+# Fashion is new each season. From a mere change of sign, the model recovers too fast to watch.
+_fashion = random.Random(1)
 PRODUCTS = {
-    f"{fabric} {garment}": (warmth + cover, -warmth - cover)
+    f"{fabric} {garment}": (warmth + _fashion.gauss(0, 3), -warmth + _fashion.gauss(0, 3))
     for fabric, warmth in FABRICS.items()
-    for garment, cover in GARMENTS.items()
+    for garment in GARMENTS
 }
 CATEGORIES = {"product": PRODUCTS, "device": DEVICES, "channel": CHANNELS}
 

@@ -3,10 +3,9 @@
 import json
 import threading
 
-from online_sgd.features.decoder import Decoder
-
 from online_sgd import limits
 from online_sgd.errors import BadRecordError
+from online_sgd.features.decoder import Decoder
 from online_sgd.settings import Settings
 
 from ..sources import Sink

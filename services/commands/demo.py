@@ -85,7 +85,7 @@ def _serve(options: DemoOptions, folder: Path) -> None:
 
 
 def _produce(sink: Sink, options: DemoOptions, stopping: Callable[[], bool]) -> None:
-    rng = random.Random()
+    rng = random.Random(0)
     season = None
     due = time.monotonic()
     for tick in count():

@@ -5,9 +5,9 @@ import sys
 from datetime import UTC, datetime
 
 import pytest
+
 from online_sgd.services import flags, logs
 from online_sgd.services.settings import COMMANDS
-
 from online_sgd.settings import Settings
 from tests.fixtures.service import online_sgd
 

@@ -1,10 +1,10 @@
 from datetime import timedelta
 
 import pytest
-from online_sgd.services.settings import HistoryOptions
-from online_sgd.services.state import State, history, load
 
 from online_sgd.errors import CheckpointError, Error, SettingsError
+from online_sgd.services.settings import HistoryOptions
+from online_sgd.services.state import State, history, load
 from tests.fixtures.shop import ADAM, digest, trained, visits
 
 DAMAGE = {

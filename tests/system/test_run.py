@@ -7,8 +7,8 @@ import sys
 
 import psutil
 import pytest
-from online_sgd.services.state import State, history, load
 
+from online_sgd.services.state import State, history, load
 from tests.fixtures import service as fixture
 from tests.fixtures.service import online_sgd
 from tests.fixtures.shop import ADAM_FLAGS, as_lines, digest, trained, visits
@@ -210,10 +210,10 @@ def test_the_demo_prints_a_curl_line_that_works_and_recovers_from_its_drift(serv
     def loss():
         return running.metric("online_sgd_running_loss") or 1
 
-    running.wait_until(lambda: loss() < 0.45)
+    running.wait_until(lambda: loss() < 0.37)
     running.wait_for_log("drift: it is suddenly")
-    running.wait_until(lambda: loss() > 0.55)
-    running.wait_until(lambda: loss() < 0.45)
+    running.wait_until(lambda: loss() > 0.43)
+    running.wait_until(lambda: loss() < 0.37)
     assert running.stop() == 0
 
 

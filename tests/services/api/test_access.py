@@ -1,4 +1,5 @@
 import pytest
+
 from online_sgd.services.api.access import Access, why_not_learn
 from online_sgd.services.settings import HttpOptions
 

@@ -4,11 +4,11 @@ import errno
 import os
 
 import pytest
-from online_sgd.services.sources import embedded, followed
 
 from online_sgd import limits
 from online_sgd.errors import Error
 from online_sgd.features.decoder import Decoder
+from online_sgd.services.sources import embedded, followed
 from online_sgd.settings import Settings
 from tests.fixtures.shop import as_lines, visits
 
