@@ -12,12 +12,35 @@ from typing import Any
 
 import numba
 import platformdirs
+from numba.core import codegen, compiler
 
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 LAYERS = ("limits", "compiled", "features", "metrics", "methods", "solvers")  # each calls only earlier ones
 
 _compiling = threading.Lock()
+
+
+class _Unemitted(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+
+class Callee(compiler.Compiler):  # type: ignore[misc]
+    """Compiles a function that only compiled code calls, as far as LLVM's own form.
+
+    The entry point that links it in optimises it and makes the machine code. Numba would do both again at
+    every level of the calls, which was a third of the time to compile.
+    """
+
+    def __init__(self, typing: Any, target: Any, library: Any, *others: Any) -> None:
+        # Numba tells functions apart by their executables, which must be built-in functions.
+        target = target.subtarget(get_executable=lambda library, *_: library.finalize() or [].clear)
+        super().__init__(typing, target, _Unemitted(target.codegen(), "callee"), *others)
 
 
 @functools.cache

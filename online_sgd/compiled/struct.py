@@ -18,7 +18,7 @@ from numba import extending, types
 from numba.core import cgutils, imputils
 from numba.core.typing import templates
 
-from .cache import OPTIONS, entry_point
+from .cache import OPTIONS, Callee, entry_point
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -37,12 +37,12 @@ WORD = ir.IntType(64)
 
 def function(body: F) -> F:
     """Let compiled code call a plain function, merged into its callers."""
-    return cast(F, extending.register_jitable(**OPTIONS, forceinline=True)(body))
+    return cast(F, extending.register_jitable(**OPTIONS, pipeline_class=Callee, forceinline=True)(body))
 
 
 def procedure(body: F) -> F:
     """The same for a function that is long, or off the usual path."""
-    return cast(F, extending.register_jitable(**OPTIONS)(body))
+    return cast(F, extending.register_jitable(**OPTIONS, pipeline_class=Callee)(body))
 
 
 def method(body: F) -> F:
@@ -143,7 +143,9 @@ class Method:
     def __init__(self, body: Callable[..., Any], forceinline: bool) -> None:
         self.body = body
         callee = types.Dispatcher(
-            dispatcher := numba.njit(**OPTIONS, no_cpython_wrapper=True, forceinline=forceinline)(body)
+            dispatcher := numba.njit(
+                **OPTIONS, no_cpython_wrapper=True, pipeline_class=Callee, forceinline=forceinline
+            )(body)
         )
         self.dispatcher = dispatcher  # the type above holds it only weakly
 
