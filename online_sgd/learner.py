@@ -126,8 +126,8 @@ class Learner:
 
     def adopt(self, weights: Array) -> None:
         """Start the members from a solution, by slot and output, for the examples encoded so far."""
-        for member in self.members:
-            member.adopt(weights, self.encoder.vocabulary.examples)
+        adopted = [member.adopt(weights, self.encoder.vocabulary.examples) for member in self.members]
+        self.mixture.favour(np.repeat(adopted, [member.size for member in self.members]).astype(float))
 
     def _stay(self) -> Move:
         return Move(np.arange(self.encoder.vocabulary.names.count), self.encoder.vocabulary.capacity)

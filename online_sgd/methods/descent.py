@@ -1,5 +1,7 @@
 """A linear model or a network, learned by a first-order method."""
 
+import math
+
 import numpy as np
 
 from ..compiled.struct import Array, inline, method
@@ -41,10 +43,12 @@ class Descent(Member):
     def initialise(self, features: int, random: np.random.Generator) -> None:
         self.model.initialise(self.weights, features, random)
 
-    def adopt(self, weights: Array, examples: int) -> None:
-        if isinstance(self.model, Linear):
-            self.weights.adopt(weights.ravel(), -(-examples // self.batch_size))
-            self.schedule.adopt(examples)
+    def adopt(self, weights: Array, examples: int) -> bool:
+        if isinstance(self.model, Network):
+            return False
+        self.weights.adopt(weights.ravel(), math.ceil(examples / self.batch_size))
+        self.schedule.adopt(examples)
+        return True
 
     def bytes(self, slots: int, outputs: int) -> int:
         return 8 * self.model.size(slots, outputs) * len(list(self.walk("column")))

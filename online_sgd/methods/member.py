@@ -32,8 +32,9 @@ class Member(Struct):
     def initialise(self, features: int, random: np.random.Generator) -> None:
         """Draw any weights that must not start at 0."""
 
-    def adopt(self, weights: Array, examples: int) -> None:
-        """Start a new linear model from weights, by slot and output, fitted to so many examples."""
+    def adopt(self, weights: Array, examples: int) -> bool:
+        """Start from weights, by slot and output, fitted to so many examples. False if it is not linear."""
+        return False
 
     def bytes(self, slots: int, outputs: int) -> int:
         """Of the weights and their state, known before they are allocated."""

@@ -1,7 +1,7 @@
 """Networks of convolutional and dense layers. A dense one is a convolution over its whole input."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,6 +23,8 @@ Layer = Any
 
 
 class Identity(Struct):
+    gain: ClassVar[float] = 1.0  # the first weights have the deviation gain / √inputs
+
     @inline
     def value(self, z: float) -> float:
         return z
@@ -34,6 +36,8 @@ class Identity(Struct):
 
 
 class ReLU(Identity):
+    gain = math.sqrt(2)
+
     @inline
     def value(self, z: float) -> float:
         return 0.0 if z < 0 else z
@@ -44,6 +48,8 @@ class ReLU(Identity):
 
 
 class Sigmoid(Identity):
+    gain = 4.0  # its slope at 0 is ¼
+
     @inline
     def value(self, z: float) -> float:
         return sigmoid(z)
@@ -116,12 +122,14 @@ class Network(Struct):
         weights.penalty.exempt(np.concatenate([self._filters(layer)[:, -1] for layer in self.layers]))
 
     def initialise(self, weights: Weights, features: int, random: np.random.Generator) -> None:
-        """He's weights for the first example's features and the hidden layers. The rest start at 0."""
+        """Later features start at 0. So does the last layer, but in a deep network that slows the others."""
         entry = weights.values[self.entry.head :][: features * self.entry.width]
-        entry[:] = random.normal(0, math.sqrt(2 / features), len(entry))
-        for layer in self.layers[:-1]:
+        gain = self.activation.gain
+        entry[:] = random.normal(0, gain / math.sqrt(features), len(entry))
+        hidden = len(self.layers) - isinstance(self.entry, Image)
+        for layer in self.layers if hidden > 1 else self.layers[:-1]:
             indices = self._filters(layer)[:, :-1]
-            weights.values[indices] = random.normal(0, math.sqrt(2 / indices.shape[1]), indices.shape)
+            weights.values[indices] = random.normal(0, gain / math.sqrt(indices.shape[1]), indices.shape)
 
     @method
     def forward(self, weights: Weights, rows: Rows, row: int, served: bool, out: Array) -> None:

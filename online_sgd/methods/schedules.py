@@ -134,7 +134,7 @@ def default_step(settings: Settings, loss: Loss) -> float:
     step = optimizer.step * factors.get(settings.schedule or "", 1.0)
     if not optimizer.adaptive:
         return step / loss.bound
-    return step / 3 if settings.hidden or settings.conv else step
+    return step / max(1, 3 * len(settings.hidden + settings.conv))
 
 
 def build_schedule(settings: Settings, loss: Loss) -> Constant:
