@@ -14,7 +14,7 @@ Examples = list[tuple[dict[str, Any], Any]]
 
 
 class Stream(NamedTuple):
-    group: str  # "table", "tuning" (the default's constants were chosen on these) or "held out"
+    group: str  # "target", "tuning" (the default's constants were chosen on these) or "held out"
     task: str
     load: Callable[[], Examples]
 
@@ -79,12 +79,12 @@ def _water() -> Examples:
 
 DIAMONDS = "carat color clarity depth table x y z"
 STREAMS = {
-    "Phishing": Stream("table", "binary", lambda: _river(datasets.Phishing())),
-    "Flight late": Stream("table", "binary", lambda: flights(True)),
-    "ImageSegments": Stream("table", "multiclass", lambda: _river(datasets.ImageSegments())),
-    "TrumpApproval": Stream("table", "regression", lambda: _river(datasets.TrumpApproval())),
-    "ChickWeights": Stream("table", "regression", lambda: _river(datasets.ChickWeights())),
-    "Flight delay": Stream("table", "regression", lambda: flights(False)),
+    "Phishing": Stream("target", "binary", lambda: _river(datasets.Phishing())),
+    "Flight late": Stream("target", "binary", lambda: flights(True)),
+    "ImageSegments": Stream("target", "multiclass", lambda: _river(datasets.ImageSegments())),
+    "TrumpApproval": Stream("target", "regression", lambda: _river(datasets.TrumpApproval())),
+    "ChickWeights": Stream("target", "regression", lambda: _river(datasets.ChickWeights())),
+    "Flight delay": Stream("target", "regression", lambda: flights(False)),
     "Bananas": Stream("tuning", "binary", lambda: _river(datasets.Bananas())),
     "Shuttle": Stream("tuning", "binary", lambda: _river(datasets.Shuttle())),
     "Breast cancer": Stream("tuning", "binary", lambda: _sklearn("breast_cancer")),

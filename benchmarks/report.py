@@ -49,7 +49,7 @@ def _verdict(target, holds):
     return "" if target is None else f"{target:g}, {'met' if holds(target) else '**missed**'}"
 
 
-def _table(lines):
+def table(lines):
     rows = [lines[0].keys(), ["---"] * len(lines[0]), *(line.values() for line in lines)]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
@@ -82,7 +82,7 @@ def _figure(f):
 
 def markdown(comparisons, figures):
     tables = [
-        _table(lines) for lines in ([*map(_comparison, comparisons)], [*map(_figure, figures)]) if lines
+        table(lines) for lines in ([*map(_comparison, comparisons)], [*map(_figure, figures)]) if lines
     ]
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     machine = f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}"

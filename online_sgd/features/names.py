@@ -25,7 +25,7 @@ def scramble(key: int) -> int:
 
 @function
 def combine(left: int, right: int) -> int:
-    return scramble(scramble(left) ^ right)
+    return scramble(scramble(scramble(left) ^ right))
 
 
 class Names(Struct):

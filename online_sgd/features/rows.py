@@ -15,6 +15,7 @@ ROW = np.dtype(
         ("action", "i8"),
         ("ticket", "i8"),
         ("weight", "f8"),
+        ("plain_loss", "f8"),  # the first member's, if the mixture has several; else 0
         ("novel", "i8"),  # its class is one that the model had not met
     ]
 )

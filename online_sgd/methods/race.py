@@ -208,6 +208,7 @@ class RegressionRace(Race):
         for k in range(outputs):
             centre, spread, label = rows.centres[row, k], rows.spreads[row, k], rows.labels[row, k]
             square += (self.predictions[k, 0] - self.truth(rows, row, k)) ** 2 / outputs
+            rows.rows[row].plain_loss += min(abs(self.predictions[k, RIVALS] - label), 1e140) ** 2
             for at in range(len(fits) if spread > 0 else 0):
                 fits[at] += self.loss.value(
                     (self.predictions[k, at] - centre) * (1 / spread), rows.targets[row, k]
@@ -293,6 +294,7 @@ class ClassRace(Race):
             )
             chance = 1 - chance if self.binary and not label else chance
             self.fits[at], self.likelihoods[at] = sqrt(sqrt(chance)), self.likelihoods[at] * chance
+        rows.rows[row].plain_loss = -4 * math.log(self.fits[RIVALS])
         for at in range(size if self.weighed % TALLY == 0 else 0):
             loss, self.likelihoods[at] = -math.log(self.likelihoods[at]) / TALLY, 1.0
             self.losses[at] += (loss - self.losses[at]) * TALLY * max(1 / self.weighed, 1e-3)
