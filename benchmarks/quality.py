@@ -49,7 +49,9 @@ def losses(streams):
         ratios.setdefault(group, []).append((loss(model) / default, loss(model) / tuned))
         accuracy = f"{measures(model)['accuracy']:.3f} ({ACCURACIES[name]})" if name in ACCURACIES else ""
         numbers = (f"{value:.4g}" for value in (default, tuned, loss(model)))
-        rows.append((name, group, f"{len(examples):,}", *numbers, *(f"{r:.2f}" for r in ratios[group][-1]), accuracy))
+        rows.append(
+            (name, group, f"{len(examples):,}", *numbers, *(f"{r:.2f}" for r in ratios[group][-1]), accuracy)
+        )
     for group, pairs in ratios.items():
         means = (f"**{geometric_mean(column):.2f}**" for column in zip(*pairs, strict=True))
         rows.append(("**Geometric mean**", group, "", "", "", "", *means, ""))
@@ -67,10 +69,14 @@ def units(streams):
         numbers = [field for field, value in examples[0][0].items() if type(value) in (int, float)][:10]
         for field in numbers:
             for scale, shift in ((1e6, 0), (1e-6, 0), (1, 1e9)):
-                moved = [({**x, field: x[field] * scale + shift} if field in x else x, y) for x, y in examples]
+                moved = [
+                    ({**x, field: x[field] * scale + shift} if field in x else x, y) for x, y in examples
+                ]
                 worst = max(worst, abs(loss(learned(task, moved)) / base - 1))
         for scale in (1e6, 1e-6) if task == "regression" else ():
-            worst = max(worst, abs(loss(learned(task, [(x, y * scale) for x, y in examples])) / scale**2 / base - 1))
+            worst = max(
+                worst, abs(loss(learned(task, [(x, y * scale) for x, y in examples])) / scale**2 / base - 1)
+            )
         rows.append((name, f"{worst:.3%}"))
     return "Stream,Worst change", rows
 
@@ -79,8 +85,15 @@ def _linear_stream(task, count, seed, flip=None, bias=0.0):
     random = np.random.default_rng(seed)
     X, weights = random.normal(size=(count, 20)), random.normal(size=20) / 2
     scores = X @ weights * np.where(np.arange(count) < (flip or count), 1, -1) + bias
-    y = scores + random.normal(size=count) if task == "regression" else (random.logistic(size=count) < scores) + 0
-    return [({f"f{i}": value for i, value in enumerate(x)}, label) for x, label in zip(X.tolist(), y.tolist(), strict=True)]
+    y = (
+        scores + random.normal(size=count)
+        if task == "regression"
+        else (random.logistic(size=count) < scores) + 0
+    )
+    return [
+        ({f"f{i}": value for i, value in enumerate(x)}, label)
+        for x, label in zip(X.tolist(), y.tolist(), strict=True)
+    ]
 
 
 def _served(task, examples):
@@ -95,11 +108,15 @@ def flip(streams, at=100_000, window=500):
     rows = []
     for task in ("regression", "binary"):
         examples = _linear_stream(task, 3 * at, 0, at)
-        served = (reply.get("probabilities", {}).get("1", reply["prediction"]) for reply in _served(task, examples))
+        served = (
+            reply.get("probabilities", {}).get("1", reply["prediction"]) for reply in _served(task, examples)
+        )
         ours = np.array([peers.loss(task, value, y) for value, (_, y) in zip(served, examples, strict=True)])
         needs = []
         for run in (ours, peers.river_losses(task, examples), next(peers.vw_losses(task, examples))):
-            back = np.convolve(run[at:], np.ones(window) / window, "valid") <= 1.1 * run[at - 20_000 : at].mean()
+            back = (
+                np.convolve(run[at:], np.ones(window) / window, "valid") <= 1.1 * run[at - 20_000 : at].mean()
+            )
             needs.append((int(back.argmax()) if back.any() else 2 * at, run[at - 20_000 : at].mean()))
         ratio = needs[0][0] / min(need for need, _ in needs[1:])
         rows.append((task, *(f"{need:,} (to {level:.3f})" for need, level in needs), f"{ratio:.2f}"))
@@ -123,7 +140,10 @@ def delays(streams):
                 cells += ["", ""]
                 continue
             model = learned(task, examples, delay)
-            rivals = _best_member(task, examples, delay, model.learner.teams), default_peer(task, examples, delay)
+            rivals = (
+                _best_member(task, examples, delay, model.learner.teams),
+                default_peer(task, examples, delay),
+            )
             cells += [f"{loss(model) / rival:.2f}" for rival in rivals]
         rows.append((name, group, *cells))
     return "Stream,Group,48: / best member,48: / default peer,1000: / best member,1000: / default peer", rows
@@ -139,7 +159,9 @@ def calibration(streams):
     examples = _linear_stream("binary", 1_000_000, 1, bias=-8.4)
     mean = np.mean([reply["probabilities"]["1"] for reply in _served("binary", examples)])
     rate = np.mean([y for _, y in examples])
-    rows.append((f"1M examples with {rate:.2%} positives: mean prediction over that rate", f"{mean / rate:.3f}"))
+    rows.append(
+        (f"1M examples with {rate:.2%} positives: mean prediction over that rate", f"{mean / rate:.3f}")
+    )
     return "Measure,Value", rows
 
 
@@ -153,11 +175,16 @@ def main():
     parser.add_argument("--stream", action="append", help="only this stream; may be repeated")
     options = parser.parse_args()
     known = {"Elec2": Stream("target", "binary", lambda: elec2(options.elec2))} if options.elec2 else {}
-    chosen = {name: stream for name, stream in (known | STREAMS).items() if name in (options.stream or [name])}
+    chosen = {
+        name: stream for name, stream in (known | STREAMS).items() if name in (options.stream or [name])
+    }
     streams = {name: (stream.group, stream.task, stream.load()) for name, stream in chosen.items()}
     for part in options.parts or PARTS:
         heads, rows = PARTS[part](streams)
-        print(f"## {part}\n\n{table([dict(zip(heads.split(','), row, strict=True)) for row in rows])}", flush=True)
+        print(
+            f"## {part}\n\n{table([dict(zip(heads.split(','), row, strict=True)) for row in rows])}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,11 @@ RIVER = (
     *((optim.SGD, step) for step in (0.0001, 0.001, 0.03, 0.1, 0.3)),
     *((optim.AdaGrad, step) for step in (0.1, 0.5, 2.0)),
 )
-VW = ("", *(f"-l {step}" for step in (0.01, 0.05, 0.2, 2, 10, 50, 200)), "--sgd --normalized --invariant --power_t 0 -l 0.1")
+VW = (
+    "",
+    *(f"-l {step}" for step in (0.01, 0.05, 0.2, 2, 10, 50, 200)),
+    "--sgd --normalized --invariant --power_t 0 -l 0.1",
+)
 
 
 def events(count, delay):
@@ -72,15 +76,22 @@ def vw_losses(task, examples, setups=VW, delay=0):
     for index, learning in order:
         x, y = examples[index]
         label = classes[y] if task == "multiclass" else 2 * y - 1 if task == "binary" else y
-        features = (f"{name}={value}" if isinstance(value, str) else f"{name}:{value + 0}" for name, value in x.items())
-        lines.append(f"{label if learning else ''} | {' '.join(text.replace(' ', '_') for text in features)}\n")
+        features = (
+            f"{name}={value}" if isinstance(value, str) else f"{name}:{value + 0}"
+            for name, value in x.items()
+        )
+        lines.append(
+            f"{label if learning else ''} | {' '.join(text.replace(' ', '_') for text in features)}\n"
+        )
     with tempfile.TemporaryDirectory() as folder:
         data, out = Path(folder, "data"), Path(folder, "predictions")
         data.write_text("".join(lines))
         for setup in setups:
             Workspace(f"--quiet -b 22 {mode} {setup} --data {data} --predictions {out}").finish()
             losses = []
-            for (index, learning), line in zip(order, filter(None, out.read_text().splitlines()), strict=True):
+            for (index, learning), line in zip(
+                order, filter(None, out.read_text().splitlines()), strict=True
+            ):
                 if not learning:
                     values = [float(part.rpartition(":")[2]) for part in line.split()]
                     served = dict(zip(classes, values, strict=True)) if task == "multiclass" else values[0]

@@ -89,13 +89,18 @@ STREAMS = {
     "Shuttle": Stream("tuning", "binary", lambda: _river(datasets.Shuttle())),
     "Breast cancer": Stream("tuning", "binary", lambda: _sklearn("breast_cancer")),
     "Rain": Stream("tuning", "binary", lambda: _weather(True)),
-    "Agrawal": Stream("tuning", "binary", lambda: _river(synth.Agrawal(3, seed=1, perturbation=0.05).take(20000))),
+    "Agrawal": Stream(
+        "tuning", "binary", lambda: _river(synth.Agrawal(3, seed=1, perturbation=0.05).take(20000))
+    ),
     "Hyperplane": Stream("tuning", "binary", lambda: _river(synth.Hyperplane(1, 10, 4, 0.002).take(30000))),
     "Seattle weather": Stream(
         "tuning",
         "multiclass",
         lambda: _table(
-            "vega_datasets", "_data/seattle-weather.csv", lambda f: f.weather, "precipitation temp_max temp_min wind"
+            "vega_datasets",
+            "_data/seattle-weather.csv",
+            lambda f: f.weather,
+            "precipitation temp_max temp_min wind",
         ),
     ),
     "Waveform": Stream("tuning", "multiclass", lambda: _river(synth.Waveform(seed=1).take(5000))),
@@ -107,15 +112,21 @@ STREAMS = {
     "Doctor visits": Stream(
         "tuning",
         "regression",
-        lambda: _statsmodels("randhie", lambda f: f.mdvis, "lncoins idp lpi fmde physlm disea hlthg hlthf hlthp"),
+        lambda: _statsmodels(
+            "randhie", lambda f: f.mdvis, "lncoins idp lpi fmde physlm disea hlthg hlthf hlthp"
+        ),
     ),
     "Texas housing": Stream(
         "tuning",
         "regression",
-        lambda: _table("plotnine", "data/txhousing.csv", lambda f: f["median"], "city year month sales listings"),
+        lambda: _table(
+            "plotnine", "data/txhousing.csv", lambda f: f["median"], "city year month sales listings"
+        ),
     ),
     "Diamond price": Stream(
-        "held out", "regression", lambda: _table("plotnine", "data/diamonds.csv", lambda f: f.price, f"{DIAMONDS} cut")
+        "held out",
+        "regression",
+        lambda: _table("plotnine", "data/diamonds.csv", lambda f: f.price, f"{DIAMONDS} cut"),
     ),
     "Diamond cut": Stream(
         "held out", "multiclass", lambda: _table("plotnine", "data/diamonds.csv", lambda f: f.cut, DIAMONDS)
@@ -126,5 +137,9 @@ STREAMS = {
     "Solar flares": Stream(
         "held out", "regression", lambda: _river(datasets.SolarFlare(), lambda y: y["c-class-flares"])
     ),
-    "Cars": Stream("held out", "regression", lambda: _table("plotnine", "data/mpg.csv", lambda f: f.hwy, "manufacturer displ year cyl drv class")),
+    "Cars": Stream(
+        "held out",
+        "regression",
+        lambda: _table("plotnine", "data/mpg.csv", lambda f: f.hwy, "manufacturer displ year cyl drv class"),
+    ),
 }

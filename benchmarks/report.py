@@ -81,9 +81,7 @@ def _figure(f):
 
 
 def markdown(comparisons, figures):
-    tables = [
-        table(lines) for lines in ([*map(_comparison, comparisons)], [*map(_figure, figures)]) if lines
-    ]
+    tables = [table(lines) for lines in ([*map(_comparison, comparisons)], [*map(_figure, figures)]) if lines]
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     machine = f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}"
     return "\n".join(

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from importlib import import_module
 
 from online_sgd.errors import Error
 from online_sgd.features.decoder import Decoder
@@ -80,8 +79,6 @@ class Service:
         self.served.warm()
         log.info("ready")
         when_ready()
-        # The model would import this later, under its lock, and hold predictions up for a second.
-        import_module("river.drift")
         # Imports leave many objects behind, and each full collection would stall on them.
         gc.freeze()
         self.consumer.run(self.threads.stopping)
