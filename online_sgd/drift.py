@@ -36,7 +36,7 @@ class Drift:
         """Catch up with the blocks of examples since the last call."""
         complete = metrics.examples // BLOCK
         for block in range(max(self.blocks, complete - BLOCKS + 1), complete):
-            self.detector = self.detector or _adwin()(delta=1e-5, clock=1)
+            self.detector = self.detector or _adwin()(clock=1, min_window_length=2)
             usual = self.detector.estimation
             # In logarithms the loss has no unit. Only a rise is drift: a fall is the model learning.
             loss = 10 * math.log(metrics.blocks[block % BLOCKS] + 1e-300)
