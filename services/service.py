@@ -77,10 +77,12 @@ class Service:
     def _learn(self, when_ready: Callable[[], object]) -> None:
         log.info("listening on %s; preparing the model, which takes longest the first time", self.server.url)
         self.served.warm()
+        # Imports leave many objects behind, and a collection would stall predictions to look at them all.
+        gc.disable()
         log.info("ready")
         when_ready()
-        # Imports leave many objects behind, and each full collection would stall on them.
         gc.freeze()
+        gc.enable()
         self.consumer.run(self.threads.stopping)
 
     def _unsaved(self) -> Error | None:
