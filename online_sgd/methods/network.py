@@ -1,12 +1,12 @@
 """Networks of convolutional and dense layers. A dense one is a convolution over its whole input."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from ..compiled.lanes import LANES, lanes, span, total
-from ..compiled.struct import Array, Struct, inline, method
+from ..compiled.struct import Array, Entry, Struct, inline, method
 from ..features.rows import Rows
 from ..features.vocabulary import Move
 from ..settings import Settings
@@ -19,7 +19,6 @@ from .weights import Weights
 # filter's weights, from weights[first:], are its window's and then its bias.
 FIELDS = "source", "sink", "first", "filters", "tall", "wide", "lines", "line", "pitch", "channels"
 LAYER = np.dtype([(name, "i8") for name in FIELDS])
-Layer = Any
 
 
 class Identity(Struct):
@@ -106,7 +105,7 @@ class Network(Struct):
             source, first, channels = sink, first + filters * (lines * line + 1), filters
         self.layers = np.array(layers, LAYER)
 
-    def _filters(self, layer: Layer) -> Array:
+    def _filters(self, layer: Entry) -> Array:
         """The indices of a layer's weights, a row for each filter."""
         size = layer["lines"] * layer["line"] + 1
         return np.arange(int(layer["filters"] * size)).reshape(-1, size) + int(layer["first"])
@@ -153,7 +152,7 @@ class Network(Struct):
             out[output] = units[len(units) - len(out) + output]
 
     @inline
-    def _corner(self, layer: Layer, position: int) -> int:
+    def _corner(self, layer: Entry, position: int) -> int:
         down, across = divmod(position, layer.wide) if position else (0, 0)
         return int(layer.source + down * layer.pitch + across * layer.channels)
 

@@ -13,13 +13,14 @@ from .settings import NEWTON_WEIGHTS, SolverSettings
 
 class Solver:
     epochs: ClassVar[int]  # the default limit
+    stride: ClassVar[int] = 1  # epochs between checks, each of which takes a full gradient
 
     def __init__(self, problem: Problem, options: SolverSettings) -> None:
         self.problem = problem
         self.constants: dict[str, float] = {}  # those that it uses, of "step", "L" and "mu"
 
-    def epoch(self, point: Point) -> Point:
-        """The next point, given the last one."""
+    def advance(self, point: Point, epochs: int) -> Point:
+        """The point that follows the last one, after `stride` epochs or fewer."""
         raise NotImplementedError
 
 
@@ -33,7 +34,7 @@ class Gradient(Solver):
         self.step = options.solver_step or 1 / problem.smoothness
         self.constants = {"step": self.step, "L": problem.smoothness, "mu": problem.convexity}
 
-    def epoch(self, point: Point) -> Point:
+    def advance(self, point: Point, epochs: int) -> Point:
         problem, w = self.problem, point.weights
         return problem.at(w - self.step * (point.gradient + problem.ridge * w))
 
@@ -44,7 +45,7 @@ class ProximalGradient(Gradient):
     pace = 1.0
     ahead: Array | None = None
 
-    def epoch(self, point: Point) -> Point:
+    def advance(self, point: Point, epochs: int) -> Point:
         start = point if self.ahead is None else self.problem.at(self.ahead)
         w = self.problem.proximal(start.weights - self.step * start.gradient, self.step)
         change = w - point.weights
@@ -66,7 +67,7 @@ class Newton(Solver):
                 f"--solver newton takes {NEWTON_WEIGHTS} weights, not {weights}: use --solver saga"
             )
 
-    def epoch(self, point: Point) -> Point:
+    def advance(self, point: Point, epochs: int) -> Point:
         problem, w = self.problem, point.weights
         gradient, hessian = (point.gradient + problem.ridge * w).ravel(), problem.hessian(w)
         # Categories and softmax make H singular. With a unit diagonal, one small damping suits any units.

@@ -1,17 +1,19 @@
 """A finite data set as one `Rows`: one pass learns its names and scales, and one encodes with them."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ..compiled.lanes import LANES, span
 from ..compiled.struct import Array, Struct, method
 from ..features.batch import LEARN, SCORE, Batch, Reject
-from ..features.rows import Rows
+from ..features.rows import ROW, RUN, Rows
 from ..features.scaling import Scaler
 from ..learner import Learner
 
-CHUNK, CHUNK_VALUES = 4096, 1 << 17
+WINDOW, WINDOW_VALUES = 2048, 1 << 15
+
+
+def _fitting(array: Array, size: int) -> Array:
+    return array if size <= len(array) else np.pad(array.view(np.uint8), (0, array.nbytes)).view(array.dtype)
 
 
 class Targets(Struct):
@@ -53,9 +55,33 @@ class Data:
         whole = Rows(self.learner.outputs, 1, 0, 0)
         whole.targets = np.concatenate([self._labels(batch) for batch in self._batches])
         Targets(scaler=self.learner.encoder.label_scaler).scale(whole.targets)
-        whole.rows, whole.runs, whole.values = map(np.concatenate, zip(*self._chunks(), strict=True))
-        whole.rows["action"], whole.count = SCORE | LEARN, len(whole.rows)
+        whole.rows = np.zeros(len(whole.targets), ROW)
+        self._fill(whole)
+        whole.rows["action"] = SCORE | LEARN
         return whole
+
+    def _fill(self, whole: Rows) -> None:
+        """The encoder writes straight into the whole, through a window that slides along it."""
+        room, runs, values = max(WINDOW_VALUES, len(self.learner.rows.values)), 0, 0
+        window = Rows(self.learner.outputs, 1, room, WINDOW)
+        # A guess, as maps and presence indicators add to it. Pages that stay untouched cost nothing.
+        whole.values = np.empty(2 * room + sum(len(batch.values) for batch in self._batches))
+        whole.runs = np.empty(2 * room + sum(len(batch.terms) for batch in self._batches), RUN)
+        while self._batches:
+            batch, start = self._batches.pop(0), 0
+            while start < batch.count:
+                whole.runs, whole.values = (
+                    _fitting(whole.runs, runs + room),
+                    _fitting(whole.values, values + room),
+                )
+                window.runs, window.values = whole.runs[runs:][:room], whole.values[values:][:room]
+                window.rows = whole.rows[whole.count :][:WINDOW]
+                start = self.learner.encoder.encode(batch, start, batch.count, SCORE, window)
+                rows, whole.count = window.rows[: window.count], whole.count + window.count
+                for field, before in (("first", runs), ("last", runs), ("value", values)):
+                    rows[field] += before
+                runs = rows[-1]["last"]
+                values = rows[-1]["value"] + whole.runs[runs - 1]["offset"] + whole.runs[runs - 1]["size"]
 
     def _labels(self, batch: Batch) -> Array:
         encoder, records = self.learner.encoder, batch.records[: batch.count]
@@ -65,20 +91,3 @@ class Data:
         order = np.argsort(keys[: encoder.classes.count])
         labels[:, 0] = order[np.searchsorted(keys[order], records["category"]["key"])]
         return labels
-
-    def _chunks(self) -> Iterator[tuple[Array, Array, Array]]:
-        """Parts of `rows`, `runs` and `values`, which point into the whole."""
-        chunk = Rows(self.learner.outputs, 1, max(CHUNK_VALUES, len(self.learner.rows.values)), CHUNK)
-        runs_before = values_before = 0
-        while self._batches:
-            batch, start = self._batches.pop(0), 0
-            while start < batch.count:
-                start = self.learner.encoder.encode(batch, start, batch.count, SCORE, chunk)
-                rows = chunk.rows[: chunk.count].view(np.uint8).copy().view(chunk.rows.dtype)
-                runs = chunk.runs[: rows[-1]["last"]].view(np.uint8).copy().view(chunk.runs.dtype)
-                values = chunk.values[: rows[-1]["value"] + runs[-1]["offset"] + runs[-1]["size"]].copy()
-                rows["first"] += runs_before
-                rows["last"] += runs_before
-                rows["value"] += values_before
-                runs_before, values_before = runs_before + len(runs), values_before + len(values)
-                yield rows, runs, values

@@ -1,13 +1,12 @@
 """The examples as a matrix X, with a row for each and a column for each slot. It is never stored densely."""
 
-from typing import Any
-
 import numpy as np
 
 from ..compiled.lanes import Lanes, Span, lanes, span
-from ..compiled.struct import Array, Struct, inline, method
+from ..compiled.struct import Array, Entry, Struct, inline, method
 from ..features.rows import Rows
 from ..methods.linear import Linear
+from ..methods.losses import Loss
 
 BLOCK_VALUES = 1 << 18
 
@@ -32,23 +31,36 @@ class Design(Struct):
     slots: int
     linear: Linear
     plain: Plain
+    scores: Array
 
     def __init__(self, rows: Rows, slots: int) -> None:
         self.rows, self.slots, self.linear = rows, slots, Linear()
-        self.plain = Plain(values=np.zeros(0), sums=np.zeros(0))
+        self.plain = Plain()
+        self._load(np.zeros((slots, 1)))
 
-    def times(self, weights: Array) -> Array:
-        """X W"""
-        scores = np.empty((self.rows.count, weights.shape[1]))
-        self.linear.width, self.plain.values = weights.shape[1], weights.ravel()
-        self._forward(scores)
-        return scores
+    def differentiate(self, loss: Loss, weights: Array) -> tuple[float, Array, Array]:
+        """The mean of the weighted losses, its gradient, and each one's slopes in its scores."""
+        slopes = np.empty((self.rows.count, weights.shape[1]))
+        self._load(weights)
+        total = self._differentiate(loss, slopes)
+        return total / len(slopes), self.plain.sums.reshape(weights.shape) / len(slopes), slopes
 
-    def transposed_times(self, slopes: Array) -> Array:
-        """Xᵀ S"""
-        self.linear.width, self.plain.sums = slopes.shape[1], np.zeros(self.slots * slopes.shape[1])
-        self._backward(slopes)
-        return self.plain.sums.reshape(self.slots, -1)
+    def curve(self, loss: Loss, weights: Array) -> tuple[Array, Array]:
+        """The slopes and the curvatures of each example's loss, before its weight."""
+        slopes, curvatures = np.empty((2, self.rows.count, weights.shape[1]))
+        self._load(weights)
+        self._curve(loss, slopes, curvatures)
+        return slopes, curvatures
+
+    def gram_times(self, factors: Array, vector: Array) -> Array:
+        """Xᵀ diag(factors) X vector"""
+        self._load(vector[:, None])
+        self._gram_times(factors)
+        return self.plain.sums
+
+    def _load(self, weights: Array) -> None:
+        self.plain.values, self.plain.sums = weights.ravel(), np.zeros(weights.size)
+        self.linear.width, self.scores = weights.shape[1], np.zeros(weights.shape[1])
 
     def gram(self, factors: Array) -> Array:
         """Xᵀ diag(factors) X"""
@@ -70,17 +82,34 @@ class Design(Struct):
         return sums
 
     @method
-    def _forward(self, scores: Array) -> None:
-        for row in range(self.rows.count):
-            self.linear.forward(self.plain, self.rows, row, False, scores[row])
+    def _differentiate(self, loss: Loss, slopes: Array) -> float:
+        rows, total, lost = self.rows, 0.0, 0.0
+        for row in range(rows.count):
+            self.linear.forward(self.plain, rows, row, False, self.scores)
+            loss.gradient(self.scores, rows.targets[row], slopes[row])
+            for k in range(len(self.scores)):
+                slopes[row, k] *= rows.rows[row].weight
+            self.linear.backward(self.plain, rows, row, slopes[row])
+            # Kahan's sum, since Newton's last steps are judged by the last digits.
+            term = rows.rows[row].weight * loss.total(self.scores, rows.targets[row]) - lost
+            total, lost = total + term, (total + term) - total - term
+        return total
 
     @method
-    def _backward(self, slopes: Array) -> None:
+    def _curve(self, loss: Loss, slopes: Array, curvatures: Array) -> None:
         for row in range(self.rows.count):
-            self.linear.backward(self.plain, self.rows, row, slopes[row])
+            self.linear.forward(self.plain, self.rows, row, False, self.scores)
+            loss.derivatives(self.scores, self.rows.targets[row], slopes[row], curvatures[row])
+
+    @method
+    def _gram_times(self, factors: Array) -> None:
+        for row in range(self.rows.count):
+            self.linear.forward(self.plain, self.rows, row, False, self.scores)
+            self.scores[0] *= factors[row]
+            self.linear.backward(self.plain, self.rows, row, self.scores)
 
     @inline
-    def _values(self, row: int, run: Any) -> Lanes:
+    def _values(self, row: int, run: Entry) -> Lanes:
         return self.rows.values[span(self.rows.rows[row].value + run.offset, run.size)]
 
     @method

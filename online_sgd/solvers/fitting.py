@@ -33,16 +33,16 @@ class Solution:
     solver: str
     converged: bool
     residual: float  # what the tolerance is compared with
-    objectives: list[float]  # at the start, and after each epoch
+    objectives: dict[int, float]  # by epoch, at each check
     constants: dict[str, float]  # those that the solver used, of "step", "L" and "mu"
 
     @property
     def objective(self) -> float:
-        return self.objectives[-1]
+        return self.objectives[self.epochs]
 
     @property
     def epochs(self) -> int:
-        return len(self.objectives) - 1
+        return max(self.objectives)
 
     def __repr__(self) -> str:
         outcome = "converged in" if self.converged else "had not converged after"
@@ -74,15 +74,19 @@ class Fitting:
         with np.errstate(all="ignore"):  # divergence is caught below
             solver = SOLVERS[name](problem, options)
             point = problem.at(problem.proximal(np.zeros(problem.shape), 0.0))
-            objectives, residual = [point.objective], math.inf
-            while residual > options.tolerance and len(objectives) <= (options.epochs or solver.epochs):
-                point = solver.epoch(point)
-                if not point.objective <= RUNAWAY * objectives[0]:
+            first, limit = point.objective, options.epochs or solver.epochs
+            objectives = {0: first}
+            for done in range(0, limit, solver.stride):
+                epoch = min(done + solver.stride, limit)
+                point = solver.advance(point, epoch - done)
+                if not point.objective <= RUNAWAY * first:
                     advice = "lower --solver-step" if options.solver_step else "try --scale robust"
-                    raise DivergedError(f"--solver {name} diverged in epoch {len(objectives)}: {advice}")
-                objectives.append(point.objective)
+                    raise DivergedError(f"--solver {name} diverged by epoch {epoch}: {advice}")
+                objectives[epoch] = point.objective
+                watch(epoch, point.objective)
                 # An objective that falls to 0 leaves nothing to compare with, but its first value.
-                residual = problem.residual(point) / math.sqrt(point.objective + 1e-12 * objectives[0] or 1)
-                watch(len(objectives) - 1, point.objective)
+                residual = problem.residual(point) / math.sqrt(point.objective + 1e-12 * first or 1)
+                if residual <= options.tolerance:
+                    break
         model.learner.adopt(point.weights)
         return Solution(name, residual <= options.tolerance, residual, objectives, solver.constants)

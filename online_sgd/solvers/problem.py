@@ -12,7 +12,7 @@ import numpy as np
 from ..compiled.lanes import LANES, span
 from ..compiled.struct import Array, Struct, method
 from ..features.rows import Rows
-from ..methods.losses import Loss, build_loss
+from ..methods.losses import build_loss
 from ..methods.penalties import Free, build_penalty
 from ..settings import Settings
 from .design import Design
@@ -25,22 +25,6 @@ class Point(NamedTuple):
     objective: float
     gradient: Array  # of the mean loss, without the penalties
     slopes: Array  # of each example's weighted loss, in its scores
-
-
-class Losses(Struct):
-    loss: Loss
-    rows: Rows
-
-    @method
-    def differentiate(self, scores: Array, values: Array, slopes: Array) -> None:
-        for row in range(len(scores)):
-            values[row] = self.loss.total(scores[row], self.rows.targets[row])
-            self.loss.gradient(scores[row], self.rows.targets[row], slopes[row])
-
-    @method
-    def curve(self, scores: Array, slopes: Array, curvatures: Array) -> None:
-        for row in range(len(scores)):
-            self.loss.derivatives(scores[row], self.rows.targets[row], slopes[row], curvatures[row])
 
 
 class Proximal(Struct):
@@ -62,15 +46,12 @@ class Problem:
         self.penalty.exempt(np.arange(self.shape[1]))
         self.ridge = settings.l2 * (np.arange(slots) > 0)[:, None]
         self.masses: Array = rows.rows["weight"].copy()
-        self._losses, self._proximal = Losses(loss=self.loss, rows=rows), Proximal(penalty=self.penalty)
+        self._proximal = Proximal(penalty=self.penalty)
 
     def at(self, weights: Array) -> Point:
-        scores, values = self.design.times(weights), np.empty(self.examples)
-        self._losses.differentiate(scores, values, slopes := np.empty_like(scores))
-        slopes *= self.masses[:, None]
+        loss, gradient, slopes = self.design.differentiate(self.loss, weights)
         penalty = self.settings.l1 * np.abs(weights[1:]).sum() + (self.ridge * weights**2).sum() / 2
-        objective = float((self.masses * values).mean() + penalty)
-        return Point(weights, objective, self.design.transposed_times(slopes) / self.examples, slopes)
+        return Point(weights, float(loss + penalty), gradient, slopes)
 
     def proximal(self, weights: Array, steps: Array | float) -> Array:
         """The u within the bounds that minimises step × penalty(u) + ½ ‖u - weights‖²."""
@@ -95,8 +76,7 @@ class Problem:
 
     def hessian(self, weights: Array) -> Array:
         """Of the smooth part, over the flattened weights."""
-        (slots, outputs), scores = self.shape, self.design.times(weights)
-        self._losses.curve(scores, slopes := np.empty_like(scores), curvatures := np.empty_like(scores))
+        (slots, outputs), (slopes, curvatures) = self.shape, self.design.curve(self.loss, weights)
         hessian, masses = np.zeros((slots, outputs, slots, outputs)), self.masses / self.examples
         for k in range(outputs):
             hessian[:, k, :, k] = self.design.gram(masses * curvatures[:, k]) + np.diagflat(self.ridge)
@@ -121,10 +101,9 @@ class Problem:
         """L, the greatest curvature of the objective."""
         if self.shape[0] <= SPECTRUM_SLOTS:
             return float(self._spectrum[-1])
-        vector = np.random.default_rng(0).normal(size=(self.shape[0], 1))
+        vector = np.random.default_rng(0).normal(size=self.shape[0])
         for _ in range(50):  # power iteration, which nears L from below
-            scores = self.design.times(vector / np.linalg.norm(vector))
-            vector = self.design.transposed_times(self.masses[:, None] * scores) / self.examples
+            vector = self.design.gram_times(self.masses / self.examples, vector / np.linalg.norm(vector))
         return 1.05 * self.loss.bound * float(np.linalg.norm(vector)) + self.settings.l2
 
     @cached_property

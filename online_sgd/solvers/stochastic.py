@@ -52,7 +52,7 @@ class SGD(Solver):
         self.rows.runs, self.rows.values = problem.rows.runs, problem.rows.values
         self.constants = {"step": step, "L": self.sampler.smoothness, "mu": mu}
 
-    def epoch(self, point: Point) -> Point:
+    def advance(self, point: Point, epochs: int) -> Point:
         problem, rows, order = self.problem, self.rows, self.sampler.draw(self.problem.examples)
         rows.rows, rows.targets, rows.count = (
             problem.rows.rows[order],
@@ -68,7 +68,7 @@ class SGD(Solver):
 class SAGA(Solver):
     """Remembers each example's latest gradient. The step is 1/3L."""
 
-    epochs, refresh = 1000, True
+    epochs, stride, refresh = 1000, 5, True
 
     def __init__(self, problem: Problem, options: SolverSettings) -> None:
         super().__init__(problem, options)
@@ -77,22 +77,24 @@ class SAGA(Solver):
         self.reduced = Reduced(problem, step, sampler.probabilities, sampler.boosts, self.refresh)
         self.constants = {"step": step, "L": sampler.smoothness}
 
-    def epoch(self, point: Point) -> Point:
+    def advance(self, point: Point, epochs: int) -> Point:
         if not self.reduced.table.size:
             self.reduced.remember(point)
-        return self.problem.at(self.reduced.follow(self.sampler.draw(self.problem.examples)))
+        for _ in range(epochs):
+            weights = self.reduced.follow(self.sampler.draw(self.problem.examples))
+        return self.problem.at(weights)
 
 
 class SVRG(SAGA):
     """Remembers every gradient at one snapshot. An epoch runs from one snapshot to the next."""
 
-    refresh = False
+    stride, refresh = 1, False
 
     def __init__(self, problem: Problem, options: SolverSettings) -> None:
         super().__init__(problem, options)
         self.snapshot, self.length = options.snapshot, options.snapshot_every or 2 * problem.examples
 
-    def epoch(self, point: Point) -> Point:
+    def advance(self, point: Point, epochs: int) -> Point:
         self.reduced.remember(point, Polynomial(power=0.0) if self.snapshot == "average" else Last())
         # To go on from a random iterate is to stop at it.
         length = (
