@@ -43,7 +43,7 @@ def _features(X: Any) -> Any:
 
 
 def _matrix(decoder: Decoder, X: Any, others: dict[str, Any]) -> Batch | None:
-    """Decode one record for each distinct label, and give it every row's numbers; if the rows are that plain."""
+    """Decode one record for each distinct label, and give it each row's numbers, if they are plain."""
     settings, count = decoder.settings, len(X)
     if X.ndim != 2 or X.dtype.kind not in "iuf" or not X.size or "weight" in others:
         return None

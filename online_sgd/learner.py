@@ -16,8 +16,8 @@ from .features.encoder import Encoder
 from .features.names import LONGEST
 from .features.rows import Rows
 from .features.vocabulary import FIRST_CAPACITY, TEXT_BYTES, Move
+from .methods.judging import build_mixture
 from .methods.member import Member
-from .methods.race import build_mixture
 from .methods.teams import Team, plan
 from .metrics import METRICS
 from .settings import Settings
@@ -174,8 +174,9 @@ class Learner:
     def _allot(self, values: int) -> None:
         self.rows = Rows(self.outputs, len(self.mixture.weights), values)
         self.encoder.layout.slots = np.zeros(values, np.int64)
-        for part in (self.encoder.map, *self.members):
-            part.reserve(values)
+        self.encoder.map.reserve(values)
+        for member in self.members:
+            member.reserve(values)
 
     def check(self) -> None:
         """Raise ValueError unless a state from a file is one that compiled code can safely go on from."""

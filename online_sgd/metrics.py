@@ -75,7 +75,7 @@ class Metrics(Struct):
                 for at in range(4):
                     self.totals[at] += weight * values[at]
                     self.moving[at] = (1 - 1 / RECENT) * self.moving[at] + weight * values[at] + 1e-280
-                # A mixture recovers too soon for drift to show in its own loss, but its first member does not.
+                # A mixture recovers too soon for its own loss to show drift; its first member does not.
                 block, loss = self.examples // BLOCK % BLOCKS, rows.rows[row].plain_loss or loss
                 self.blocks[block] = (self.blocks[block] if self.examples % BLOCK else 0) + loss / BLOCK
                 self.examples += 1

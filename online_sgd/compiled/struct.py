@@ -9,7 +9,7 @@ import copy
 import functools
 import hashlib
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, ClassVar, Self, TypeVar, cast, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar, cast, get_origin, get_type_hints
 
 import numba
 import numpy as np
@@ -59,6 +59,8 @@ class Struct:
     """Annotate the fields on the class, and set them all before calling a compiled method."""
 
     __slots__ = ("__dict__", "__weakref__", "_address")  # a slot, as compiled code finds that fastest
+    if TYPE_CHECKING:
+        _address: int
     hints: ClassVar[dict[str, Any]] = {}
     _places: ClassVar[dict[str, int]] = {}
     _scalars: ClassVar[dict[str, Any]] = {}

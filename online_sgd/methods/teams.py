@@ -25,7 +25,7 @@ WIDE = 512  # features in an example, past which tilings and networks are not wo
 
 
 class Team(NamedTuple):
-    """Members that are computed together. A checkpoint names its own, so `auto` can change between releases."""
+    """Members that are computed together. A checkpoint names its own, so that `auto` can change."""
 
     runners: tuple[str, ...]  # each is changes to the model's settings, as in --race
     block: int = 0  # for Newton, the slots that have a full covariance

@@ -69,19 +69,19 @@ class Tiles(NoTiles):
     def locate(self, slots: Array, xs: Array, raws: Array, size: int) -> int:
         if size != self.size:
             self.size = size
-            for cut in range(len(self.places)):
-                self.places[cut] = min(max(1 + int(self.features[cut] * (size - 1)), 0), size - 1)
-        cut = np.uint64(0)
+            for at in range(len(self.places)):
+                self.places[at] = min(max(1 + int(self.features[at] * (size - 1)), 0), size - 1)
+        cut = 0
         for tiling in range(self.count):
             key = 0
             for _ in range(self.orders[tiling]):
-                at = self.places[cut]
+                feature = self.places[cut]
                 if tiling < self.exact:
-                    place = np.float64(raws[at] + 0.0).view(np.int64)
+                    place = int(np.float64(raws[feature] + 0.0).view(np.int64))
                 else:
-                    place = int(min(max(xs[at] * self.scales[cut] + self.shifts[cut], 0.0), 2 * FAR))
-                key = absorb(key, place + (slots[at] << 24))
-                cut += np.uint64(1)
+                    place = int(min(max(xs[feature] * self.scales[cut] + self.shifts[cut], 0.0), 2 * FAR))
+                key = absorb(key, place + (slots[feature] << 24))
+                cut += 1
             key = self.found[tiling] = scramble(key)
             cell = np.uint64(tiling * CELLS + (key & (CELLS - 1)))
             slots[np.uint64(size)], xs[np.uint64(size)] = cell, 1.0

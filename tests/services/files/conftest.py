@@ -2,8 +2,8 @@ import json
 import logging
 
 import pytest
-from online_sgd.services import cli
 
+from online_sgd.services import cli
 from tests.fixtures.sales import FLAGS
 
 

@@ -8,15 +8,15 @@ import sys
 
 import numpy as np
 import pytest
+
+from online_sgd import Model
+from online_sgd.features.decoder import Decoder
 from online_sgd.services import state
 from online_sgd.services.commands import learn as learn_command
 from online_sgd.services.files import parquet
 from online_sgd.services.files.csv import Csv
 from online_sgd.services.files.curve import Curve
 from online_sgd.services.files.text import Text
-
-from online_sgd import Model
-from online_sgd.features.decoder import Decoder
 from tests.fixtures.sales import FLAGS, FORMATS, SETTINGS, sales, write
 from tests.fixtures.service import COMMAND, online_sgd, wait_until
 

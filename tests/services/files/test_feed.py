@@ -6,10 +6,10 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from online_sgd.services.commands import feed
 
 from online_sgd import Model
 from online_sgd.features.decoder import Decoder
+from online_sgd.services.commands import feed
 from tests.fixtures.sales import FORMATS, SETTINGS, sales, write
 
 

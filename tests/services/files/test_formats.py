@@ -14,15 +14,15 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+
+from online_sgd import limits
+from online_sgd.errors import Error
 from online_sgd.services.files import parquet
 from online_sgd.services.files.messages import messages
 from online_sgd.services.files.pieces import ROWS
 from online_sgd.services.files.reader import Reader
 from online_sgd.services.files.roles import Roles
 from online_sgd.services.files.settings import FileSettings
-
-from online_sgd import limits
-from online_sgd.errors import Error
 
 LABELLED = Roles("y")
 examples = settings(

@@ -2,10 +2,10 @@ import json
 import time
 
 import pytest
-from online_sgd.services.sources.kafka.settings import KafkaSettings
-from online_sgd.services.sources.kafka.source import KafkaSource
 
 from online_sgd.features.decoder import Decoder
+from online_sgd.services.sources.kafka.settings import KafkaSettings
+from online_sgd.services.sources.kafka.source import KafkaSource
 from online_sgd.settings import Settings
 
 

@@ -4,10 +4,10 @@ import threading
 from functools import partial
 
 import pytest
-from online_sgd.services.sources.kafka.background import background
-from online_sgd.services.sources.kafka.sink import DeadLetters, KafkaSink
 
 from online_sgd.errors import Error
+from online_sgd.services.sources.kafka.background import background
+from online_sgd.services.sources.kafka.sink import DeadLetters, KafkaSink
 from tests.fixtures.broker import CLIENTS
 from tests.fixtures.service import wait_until
 

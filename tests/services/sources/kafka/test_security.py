@@ -3,10 +3,10 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from online_sgd.services.sources.kafka import connection
-from online_sgd.services.sources.kafka.sink import KafkaSink
 
 from online_sgd.errors import Error, SettingsError
+from online_sgd.services.sources.kafka import connection
+from online_sgd.services.sources.kafka.sink import KafkaSink
 from tests.fixtures.broker import PASSWORD, USER, certificate
 
 

@@ -2,11 +2,11 @@ import subprocess
 import sys
 
 import pytest
-from online_sgd.services.sources.kafka.client import choose
-from online_sgd.services.sources.kafka.settings import KafkaSettings
 from pydantic import ValidationError
 
 from online_sgd.errors import SettingsError
+from online_sgd.services.sources.kafka.client import choose
+from online_sgd.services.sources.kafka.settings import KafkaSettings
 
 TOPIC = {"kafka": "127.0.0.1:9092", "topic": "clicks"}
 LOGIN = {"kafka_username": "me", "kafka_password": "hunter2"}

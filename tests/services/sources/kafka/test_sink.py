@@ -2,10 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from online_sgd.services.sources.kafka import sink as sink_module
-from online_sgd.services.sources.kafka.sink import LETTER_BYTES, DeadLetters, KafkaSink
 
 from online_sgd.errors import Error
+from online_sgd.services.sources.kafka import sink as sink_module
+from online_sgd.services.sources.kafka.sink import LETTER_BYTES, DeadLetters, KafkaSink
 
 
 def values(broker, topic):

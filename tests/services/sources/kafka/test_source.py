@@ -2,9 +2,9 @@ import random
 from datetime import UTC, datetime
 
 import pytest
-from online_sgd.services.sources.kafka.source import SLICE_BYTES, positions_at
 
 from online_sgd.errors import Error, SettingsError
+from online_sgd.services.sources.kafka.source import SLICE_BYTES, positions_at
 from tests.fixtures.broker import CLIENTS
 from tests.fixtures.service import wait_until
 
