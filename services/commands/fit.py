@@ -2,10 +2,13 @@
 
 import json
 import logging
+import sys
 from contextlib import ExitStack
 
+from tqdm import tqdm
+
 from online_sgd.errors import Error
-from online_sgd.solvers.fitting import Fitting
+from online_sgd.solvers.fitting import Fitting, Solution
 
 from .. import report
 from ..files.ledger import Ledger
@@ -19,6 +22,8 @@ from ..state import State, history, new_model
 
 log = logging.getLogger(__name__)
 
+REPORTED = "solver", "converged", "epochs", "objective", "residual"
+
 
 def main(options: FitOptions) -> None:
     model = new_model(options.given)
@@ -31,38 +36,40 @@ def main(options: FitOptions) -> None:
         ledger = Ledger({}, reader, as_new=False)
         positions = ledger.positions(_read(reader, fitting))
         report.Warnings().check(model)
-        with progress(reader) as show:
-            solution = fitting.solve(
-                lambda epoch, objective: show(f"epoch {epoch}, objective {objective:.9g}")
-            )
+        solution = _solve(fitting)
         if state:
             state.save(model, positions)
     if not solution.converged:
         log.warning("%s; raise --epochs or --tolerance, add --l2, or try another --solver", solution)
-    fit = {
-        name: getattr(solution, name) for name in ("solver", "converged", "epochs", "objective", "residual")
-    }
+    fit = {name: getattr(solution, name) for name in REPORTED}
     summary = model.summary() | {"positions": positions, "fit": fit | solution.constants}
     # No example was scored before it was learned, so there are no metrics to show.
-    text = report.describe(summary | {"recent": {}, "metrics": {}})
-    print(json.dumps(summary) if options.as_json else f"{solution}\n\n{text}")
+    tables = report.describe(summary | {"recent": {}, "metrics": {}})
+    text = json.dumps(summary) if options.as_json else f"{solution}\n\n{tables}"
+    sys.stdout.buffer.write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
 
 def _read(reader: Reader, fitting: Fitting) -> Mark:
     """Add the whole file, and return where it ends."""
     model, skips, end = fitting.model, Skips(), Mark()
-    with progress(reader) as show:
+    with progress(reader, lambda: f"{model.examples:,} examples") as show:
         for block in filter(None, reader.blocks(model.settings)):
             rejects, end = block.rejects(fitting.add(block.batch)), block.mark
             skips.add(rejects, reader.locate)
             model.skipped += len(rejects)
-            show(f"{model.examples:,} examples")
+            show()
     skips.flush()
     if not model.examples:
-        why = (
-            f"all {model.skipped} records are bad, such as {skips.latest[-1]}"
-            if model.skipped
-            else "no records"
-        )
-        raise Error(f"nothing to fit in {reader.name}: {why}")
+        bad = "".join(f": all {model.skipped} are bad, such as {skip}" for skip in skips.latest[-1:])
+        raise Error(f"{reader.name} has no record to fit{bad}")
     return end
+
+
+def _solve(fitting: Fitting) -> Solution:
+    with tqdm(bar_format="epoch {n}, {desc} [{elapsed}]", delay=1, leave=False, disable=None) as bar:
+
+        def show(epoch: int, objective: float) -> None:
+            bar.set_description_str(f"objective {objective:.9g}", refresh=False)
+            bar.update(epoch - bar.n)
+
+        return fitting.solve(show)
