@@ -124,7 +124,7 @@ STREAMS = {
         ),
     ),
     "Diamond price": Stream(
-        "held out",
+        "tuning",
         "regression",
         lambda: _table("plotnine", "data/diamonds.csv", lambda f: f.price, f"{DIAMONDS} cut"),
     ),

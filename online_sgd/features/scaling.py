@@ -101,7 +101,7 @@ class Robust(Standard):
 
     A deviation counts for at most three times the `reach`, the largest counted so far. So a lone wild value
     does little, and a real tail or a new level is accepted after a few. When a whole window of values, a
-    fifth of the history, varies by under an eighth of the spread, the spread must come from values that no
+    fifth of the history, varies by a small part of the spread, the spread must come from values that no
     longer matter, and the statistics start again from that window.
     """
 
@@ -124,7 +124,9 @@ class Robust(Standard):
         over = (left <= 0) & used(at)
         if some(over):
             width = high - low
-            flat = over & (width > 0) & (8 * width < sqrt(self.variance[at]))
+            # A short calm proves little, except at the start, when a wild value cannot yet be tamed.
+            doubt = where(count < 24, 8.0, 8 + 800 / sqrt(count))
+            flat = over & (width > 0) & (doubt * width < sqrt(self.variance[at]))
             self.count[at] = where(flat, 4.0, self.count[at])
             self.mean[at] = where(flat, low + width / 2, self.mean[at])
             self.variance[at] = where(flat, width * width / 9, self.variance[at])

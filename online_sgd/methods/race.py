@@ -31,7 +31,7 @@ class Race(Mixture):
     outputs: int
     trust: Saved[float]  # the stack's share in what is served
     losses: Saved[Array]  # each contender's, lately
-    errors: Saved[Array]  # by output, the hedge's last one and their recent mean
+    errors: Saved[Array]  # by output, the hedge's last one, their recent mean, and the last label
     weighed: Saved[int]
     heaviest: Saved[float]  # of the examples' own weights, lately
     alive: Array
@@ -44,7 +44,7 @@ class Race(Mixture):
         self.stacking = not self.regression or settings.loss_name == "squared"
         self.line = MEMBERS + members + EXTRAS
         self.ledger = np.zeros((0, self.line))
-        self.losses, self.errors = np.zeros(RIVALS + members), np.zeros((0, 2))
+        self.losses, self.errors = np.zeros(RIVALS + members), np.zeros((0, 3))
 
     def resize(self, keep: Array, outputs: int) -> None:
         inputs = np.concatenate([keep, len(self.weights) + np.arange(EXTRAS)])
@@ -124,7 +124,9 @@ class Race(Mixture):
             line[at] = self.alive[span(m, members - m)] * (line[at] - base)
         extras = MEMBERS + members
         line[extras], line[extras + 1] = self.errors[k, 0], self.errors[k, 1]
-        line[extras + 2] = 0.0 if self.regression else base  # lets the stack sharpen or soften the odds
+        # With this the stack can repeat the last label, or sharpen or soften the odds.
+        repeat = self.errors[k, 2] - base if self.weighed > 1 else 0.0
+        line[extras + 2] = repeat if self.regression else base
         line[STACK], line[CLOCK] = self.stack.score(line, MEMBERS), self.weighed
 
     @inline
@@ -140,6 +142,7 @@ class Race(Mixture):
         self._reweigh(importance)
         for k in range(self.outputs):
             error = self.errors[k, 0] = self.truth(rows, row, k) - self.predictions[k, 0]
+            self.errors[k, 2] = self.truth(rows, row, k)
             self.errors[k, 1] += 0.1 * (error - self.errors[k, 1]) + 1e-280
         if not self.stacking:
             return
