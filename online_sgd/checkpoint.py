@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from .compiled.struct import Array, Struct
 from .errors import CheckpointError, DivergedError, SettingsError
 from .features.names import Names
 from .features.vocabulary import Move
+from .join import queue
 from .methods.teams import Team
 from .model import Model
 from .settings import Settings
@@ -27,18 +29,23 @@ FIXED = (
     *("task", "positive", "optimizer", "average", "scale", "hidden", "conv", "kernel", "activation", "shape"),
     *("fourier", "bandwidth", "race", "seed", "timezone"),
 )
-FREE_SHAPE = ("text", "ledger")  # the arrays whose size does not follow from the settings and the capacity
+# The arrays whose size does not follow from the settings and the capacity.
+FREE_SHAPE = ("text", "ledger", *queue.COLUMNS)
+BLOCK = "block."
 
 Snapshot = tuple[dict[str, Any], dict[str, Array]]
 
 
-def _state(model: Model) -> dict[str, tuple[Struct, str]]:
-    return state({**model.learner.parts(), "metrics": model.learner.metrics, "fields": model.fields.learned})
+def _state(model: Model, joined: bool) -> dict[str, tuple[Struct, str]]:
+    parts = {**model.learner.parts(), "metrics": model.learner.metrics, "fields": model.fields.learned}
+    return state(parts | ({"join": model.join.schedule} if model.join and joined else {}))
 
 
 def _snapshot(model: Model) -> Snapshot:
     learner, drift = model.learner, model.drift
-    values = {path: getattr(owner, name) for path, (owner, name) in _state(model).items()}
+    blocks = model.join.blocks() if model.join else []
+    values = {path: getattr(owner, name) for path, (owner, name) in _state(model, bool(blocks)).items()}
+    values |= {f"{BLOCK}{index}": block for index, block in enumerate(blocks)}
     header = {
         "format": FORMAT,
         "settings": model.settings.model_dump(mode="json"),
@@ -64,7 +71,9 @@ def _restore(header: dict[str, Any], arrays: dict[str, Array], settings: dict[st
     learner.encoder.resize(Move(np.arange(1), capacity))
     learner.encoder.classes.resize(np.arange(0), len(arrays["encoder.classes.keys"]), 0)
     learner.recruit(teams, outputs)
-    places, values = _state(model), {**header["scalars"], **arrays}
+    values = {**header["scalars"], **arrays}
+    blocks = [values.pop(f"{BLOCK}{index}") for index in range(sum(key.startswith(BLOCK) for key in values))]
+    places = _state(model, bool(blocks))
     if places.keys() != values.keys():
         raise ValueError(f"it differs from its settings in {sorted(places.keys() ^ values.keys())}")
     for path, (owner, name) in places.items():
@@ -84,6 +93,8 @@ def _restore(header: dict[str, Any], arrays: dict[str, Array], settings: dict[st
         if isinstance(owner, Names) and name == "count":
             owner.reindex()
     learner.check()
+    if model.join:
+        model.join.restore(learner, blocks)
     model.skipped, (model.drift.count, model.drift.found) = int(header["skipped"]), header["drifts"]
     model.drift.skip_to(learner.metrics)
     return model
@@ -97,18 +108,41 @@ def _checksum(arrays: dict[str, Array]) -> Array:
     return np.frombuffer(checksum.digest(), np.uint8)
 
 
-def dumps(model: Model, progress: dict[str, Any]) -> bytes:
-    """`progress` is any JSON, and comes back from `loads`."""
+def pieces(model: Model, progress: dict[str, Any]) -> list[bytes | memoryview]:
+    """The file, as views of the model's own arrays. `progress` is any JSON, and comes back from `loads`."""
     if all(member.diverged for member in model.learner.members):
         raise DivergedError("a model that has diverged is not saved")
     header, arrays = _snapshot(model)
     arrays["header"] = np.frombuffer(json.dumps({**header, "progress": progress}).encode(), np.uint8)
-    return safetensors.numpy.save({**arrays, "checksum": _checksum(arrays)})
+    arrays["checksum"] = _checksum(arrays)
+    # safetensors' own writers would copy a join's gigabytes under the GIL, or leave them behind in a crash.
+    index, views, end = {}, [], 0
+    for path, array in sorted(arrays.items(), key=lambda item: -item[1].itemsize):
+        dtype = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        index[path] = {"dtype": dtype, "shape": array.shape, "data_offsets": [end, end := end + array.nbytes]}
+        views.append(array.reshape(-1).view(np.uint8).data)
+    text = json.dumps(index).encode()
+    text += b" " * (-len(text) % 8)
+    return [len(text).to_bytes(8, "little") + text, *views]
+
+
+def dumps(model: Model, progress: dict[str, Any]) -> bytes:
+    return b"".join(pieces(model, progress))
 
 
 def loads(data: bytes) -> tuple[Model, dict[str, Any]]:
+    return _load(lambda: safetensors.numpy.load(data))
+
+
+def read(path: str | Path) -> tuple[Model, dict[str, Any]]:
+    """`loads` of a file, without holding it twice."""
+    Path(path).open("rb").close()  # for Python's own errors, which name their cause
+    return _load(lambda: safetensors.numpy.load_file(path, backend="pread"))
+
+
+def _load(parse: Callable[[], dict[str, Array]]) -> tuple[Model, dict[str, Any]]:
     try:
-        arrays = safetensors.numpy.load(data)
+        arrays = parse()
         if arrays.pop("checksum").tobytes() != _checksum(arrays).tobytes():
             raise ValueError("its checksum is wrong")
         header = json.loads(arrays.pop("header").tobytes())
@@ -159,13 +193,13 @@ def _fits(model: Model, name: str, value: Any) -> bool:
     return True
 
 
-def write(path: str | Path, data: bytes) -> None:
+def write(path: str | Path, *data: bytes | memoryview) -> None:
     """After a crash at any point, the path holds either what it held before, or all of the data."""
     path = Path(path)
     temporary = path.with_name(f".{path.name}.tmp")
     try:
         with temporary.open("wb") as file:
-            file.write(data)
+            file.writelines(data)
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(path)

@@ -46,6 +46,18 @@ def _needs(s: Settings, names: str, condition: object, what: str) -> Iterator[st
 
 def _records(s: Settings) -> Iterator[str]:
     yield from _needs(s, "positive threshold", s.task == "binary", "--task binary")
+    yield from _needs(s, "default_label time_field silence_seconds join_mb", s.join_seconds, "--join-seconds")
+    yield from _needs(s, "delay", not s.join_seconds, "to go without --join-seconds")
+    yield from _needs(s, "default_label", s.task != "multiclass", "--task binary or regression")
+    if s.default_label and (
+        abs(s.default_label) > limits.MAGNITUDE or (s.task == "binary" and s.default_label != 1)
+    ):
+        yield f"--default-label {s.default_label:g} is no label of --task {s.task}"
+    if s.time_field and s.time_field in (
+        *s.features,
+        *(name for cross in s.cross for name in cross.split(":")),
+    ):
+        yield f"--time-field {s.time_field} is no feature, so it cannot be in --features or --cross"
     kinds = [*set(s.numeric), *set(s.categorical), *set(s.text)]
     for name in {name for name in kinds if kinds.count(name) > 1}:
         yield f"{name!r} can be in only one of --numeric, --categorical and --text"

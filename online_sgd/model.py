@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -17,6 +18,7 @@ from .features import messages
 from .features.batch import LEARN, SCORE, Batch, Reject
 from .features.decoder import Decoder
 from .features.fields import Fields
+from .join.stage import Join
 from .learner import Learner
 from .metrics import BASELINE, LOSS
 from .settings import Settings
@@ -40,6 +42,8 @@ class Model:
     def __init__(self, task: str, **settings: Any) -> None:
         self.settings = Settings.model_validate({"task": task, **settings})
         self.learner, self.fields, self.drift = Learner(self.settings), Fields(), Drift()
+        waits = self.settings.join_seconds or self.settings.delay
+        self.join = Join(self.settings, self.learner) if waits else None
         self.skipped = 0
         self._classes: dict[str, Any] = {}
 
@@ -59,7 +63,7 @@ class Model:
     def learn_one(self, x: Any, y: Any, weight: float = 1.0) -> None:
         """x is a dict or a list. A bad example raises BadRecordError, and changes nothing."""
         batch = self._examples.one({"x": x, "y": y} if weight == 1 else {"x": x, "y": y, "weight": weight})
-        if rejects := self.learn(batch):
+        if rejects := self.learn(batch) if self.settings.delay else self._learn(batch, 0, batch.count):
             raise BadRecordError(rejects[0].detail)
 
     def predict_one(self, x: Any) -> Any:
@@ -81,11 +85,19 @@ class Model:
         for first, batch in frames.batches(self._examples, X, y=y, weight=weights):
             start, bad = 0, batch.rejects[:1]
             stop = int(np.searchsorted(batch.messages, bad[0].index)) if bad else batch.count
+            if self.settings.delay:
+                _raise_first(self.learn(batch, 0, stop) or bad, first)
+                continue
             self.fields.learned.observe(batch, 0, stop)
             refused: list[Reject] = []
             while start < stop and not refused:
                 start = self.learner.run(batch, start, stop, SCORE | LEARN, refused)
             _raise_first(refused or bad, first)
+
+    def flush(self) -> None:
+        """Learn the last rows, which `delay` still holds back."""
+        for batch in self.join.flush(self.learner) if self.join else ():
+            self.learn(batch)
 
     def fit(self, X: Any, y: Any, weights: Any = None, **options: Any) -> "Solution":
         """Forget all that was learned, and solve for these rows. Takes the fields of `SolverSettings`."""
@@ -132,6 +144,22 @@ class Model:
     def learn(self, batch: Batch, start: int = 0, stop: int | None = None) -> list[Reject]:
         """Score and learn batch[start:stop], and return what the model refused. Can raise DivergedError."""
         stop = batch.count if stop is None else min(stop, batch.count)
+        if not self.join:
+            return self._learn(batch, start, stop)
+        if batch.joined:
+            rejects = self._learn(batch, start, stop)
+        else:
+            due = self.join.batches(self.learner, batch, start, stop)
+            rejects = [reject for joined in due for reject in self._learn(joined, 0, joined.count)]
+        blamed = self.join.blame(rejects)
+        self.skipped += len(rejects) - len(blamed)
+        return blamed
+
+    def due(self, batch: Batch) -> Iterable[Batch]:
+        """The same work as short batches to `learn`, one by one. Other threads may predict between them."""
+        return self.join.batches(self.learner, batch, 0, batch.count) if self.join else [batch]
+
+    def _learn(self, batch: Batch, start: int, stop: int) -> list[Reject]:
         self.fields.learned.observe(batch, start, stop)
         rejects: list[Reject] = []
         while start < stop:
@@ -227,6 +255,7 @@ class Model:
             ],
             "fields": self.fields.describe(),
             "drifts": self.drift.found,
+            **({"join": vitals.join} if vitals.join else {}),
             "settings": self.settings.model_dump(mode="json"),
         }
 
@@ -244,13 +273,15 @@ class Model:
             recent=learner.metrics.recent(),
             members=dict(zip(learner.runners(), learner.mixture.weights.tolist(), strict=True)),
             mismatch=self.fields.mismatch(),
+            join=self.join.status() if self.join else None,
         )
 
     def warnings(self) -> list[str]:
         """What looks wrong with the data now. Each line stays the same while its cause lasts."""
         self.drift.watch(self.learner.metrics)
         drifts = [f"drift: the loss had risen by example {example}" for example in self.drift.found[-1:]]
-        return [*self.fields.warnings(self.settings.categorical), *drifts]
+        joins = self.join.warnings() if self.join else ()
+        return [*self.fields.warnings(self.settings.categorical), *drifts, *joins]
 
     # Its life.
 
@@ -258,14 +289,25 @@ class Model:
         """Compile, or load from the cache, all that learning and predicting will call."""
         twin = Model(**self.settings.own())
         for record in ({"x": {"a": 1}, "y": 1}, 0):
-            twin.learn(twin._examples.objects([record]))
+            batch = twin._examples.objects([record])
+            twin._learn(batch, 0, batch.count)
         twin.learner.recruit(self.learner.teams, 1)
         twin.learner.run(twin._examples.objects([]), 0, 0, SCORE | LEARN, [])
         twin.learner.encoder.vocabulary.names.extend(np.zeros(0, np.uint8), 0, 0)
         twin.summary()
 
     def copy(self) -> Self:
-        return copy.deepcopy(self)
+        return self.glance().detach()
+
+    def glance(self) -> Self:
+        """A copy to read, which shares what waits for labels. It is quick however much does."""
+        shared = (self.join, self.learner.mixture.ledger) if self.join else ()
+        return copy.deepcopy(self, {id(part): part for part in shared})
+
+    def detach(self) -> Self:
+        """Make a whole copy of a glance, before the original learns more. It may predict meanwhile."""
+        self.join, self.learner.mixture.ledger = copy.deepcopy((self.join, self.learner.mixture.ledger))
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not isinstance(value, Decoder)}
@@ -279,10 +321,10 @@ class Model:
     def save(self, path: str | Path) -> None:
         from . import checkpoint
 
-        checkpoint.write(path, checkpoint.dumps(self, {}))
+        checkpoint.write(path, *checkpoint.pieces(self, {}))
 
     @staticmethod
     def load(path: str | Path) -> "Model":
         from . import checkpoint
 
-        return checkpoint.loads(Path(path).read_bytes())[0]
+        return checkpoint.read(path)[0]

@@ -39,8 +39,17 @@ class RecordSettings(Section):
     where: Names = Field((), max_length=32, description="Learn only from records with FIELD=VALUE.")
     id: str | None = Field(None, description="The field that identifies an example. It is not a feature.")
     join_seconds: float | None = Field(None, gt=0, description="How long features wait for their label.")
+    default_label: float | None = Field(None, description="The label of an example that gets none in time.")
+    time_field: str | None = Field(
+        None, description="The field that holds each record's time, for the join. By default, Kafka's."
+    )
+    silence_seconds: float | None = Field(
+        None, gt=0, description="A longer gap in the labels is an outage. By default, --join-seconds."
+    )
+    join_mb: int = Field(2048, ge=1, le=1 << 17, description="Memory budget of what waits in the join.")
+    delay: int = Field(0, ge=0, le=10**7, description="Learn each label so many rows after its features.")
 
-    @field_validator("target", "weight", "id", "positive", mode="before")
+    @field_validator("target", "weight", "id", "time_field", "positive", mode="before")
     @classmethod
     def _text_or_nothing(cls, value: object) -> object:
         return str(value) if isinstance(value, int) else value or None
@@ -153,11 +162,12 @@ class Settings(MemberSettings, RecordSettings):
             self.target,
             self.weight,
             self.id,
+            self.time_field,
             *(condition.partition("=")[0] for condition in self.where),
         }
         ignore = (*self.ignore, *filter(None, special))
-        plain = {"target": None, "weight": None, "id": None, "where": (), "join_seconds": None}
-        return self.model_copy(update={**plain, "ignore": ignore})
+        plain = dict.fromkeys(("target", "weight", "id", "time_field", "join_seconds"))
+        return self.model_copy(update={**plain, "where": (), "ignore": ignore})
 
     def vary(self, changes: str) -> "Settings":
         """The settings of one runner in a race, such as "optimizer=adam hidden=32x16"."""

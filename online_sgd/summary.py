@@ -27,6 +27,7 @@ class Vitals:
     recent: dict[str, float]
     members: dict[str, float]
     mismatch: dict[tuple[str, str], float]
+    join: dict[str, Any] | None
 
 
 def state(parts: dict[str, Struct]) -> dict[str, tuple[Struct, str]]:
@@ -41,8 +42,9 @@ def state(parts: dict[str, Struct]) -> dict[str, tuple[Struct, str]]:
 def digest(learner: Learner) -> str:
     digest = hashlib.sha256()
     for path, (owner, name) in state(learner.parts()).items():
-        digest.update(path.encode())
-        digest.update(np.ascontiguousarray(getattr(owner, name)).data)
+        if name != "ledger":  # it is not learned yet, and where its cards lie is no part of the model
+            digest.update(path.encode())
+            digest.update(np.ascontiguousarray(getattr(owner, name)).data)
     return digest.hexdigest()
 
 

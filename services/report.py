@@ -20,11 +20,15 @@ WARNINGS_LOGGED = 1000
 def describe(summary: Mapping[str, Any]) -> str:
     """A model's summary as a few small tables."""
     metrics, recent = summary["metrics"], summary["recent"]
+    join = summary.get("join", {})
     weights = list(summary["weights"].items())[:WEIGHTS_SHOWN]
     tables: list[list[Any]] = [
         [(key, summary[key]) for key in ("task", "examples", "skipped", "digest")],
         [("metric", "overall", "recent")]
         + [(key, metrics.get(key), recent.get(key)) for key in metrics | recent],
+        [("join", "count"), ("pending", join["pending"]), *join["counts"].items()]
+        if "counts" in join
+        else [],
         [("feature", "weight"), *weights],
     ]
     return "\n\n".join(table(rows) for rows in tables if len(rows) > 1)

@@ -45,9 +45,13 @@ class Served:
         self.seconds_answering += seconds
         return reply
 
-    def copy(self) -> Model:
+    def glance(self) -> Model:
         with self.lock:
-            return self.model.copy()
+            return self.model.glance()
+
+    def copy(self) -> Model:
+        """For the learner's thread alone, since nothing else changes what a glance shares."""
+        return self.glance().detach()
 
     def replace(self, model: Model) -> None:
         with self.lock:
@@ -55,6 +59,9 @@ class Served:
 
     def learn(self, batch: Batch) -> list[Reject]:
         """Learn in slices short enough that no prediction waits long. Return what the model refused."""
+        return [reject for due in self.model.due(batch) for reject in self._learn(due)]
+
+    def _learn(self, batch: Batch) -> list[Reject]:
         refused: list[Reject] = []
         start = 0
         while start < len(batch):

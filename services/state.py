@@ -55,7 +55,7 @@ def history(folder: Path) -> list[Entry]:
 
 def read(path: Path) -> Saved:
     try:
-        model, progress = checkpoint.loads(path.read_bytes())
+        model, progress = checkpoint.read(path)
     except CheckpointError as error:
         raise CheckpointError(f"cannot load {path}: {error}") from None
     return Saved(model, progress.get("positions", {}), progress.get("time", 0.0), path)
@@ -146,6 +146,8 @@ class State:
         model, self.positions, self.saved_at, path = load(self.folder)
         self.examples = model.examples
         if model.examples or given.items() <= model.settings.own().items():
+            if model.settings.delay and given.get("delay", model.settings.delay) == 0:
+                model.flush()
             model.reconfigure(**given)
             log.info("resuming from %s, at %d examples", path, model.examples)
         else:
@@ -170,8 +172,8 @@ class State:
         entries = history(self.folder)
         number = entries[-1].number + 1 if entries else 1
         name = f"{number:08d}-{datetime.fromtimestamp(now, UTC):%Y%m%dT%H%M%SZ}-{model.examples}.safetensors"
-        data = checkpoint.dumps(model, {"positions": positions, "time": now})
-        checkpoint.write(self.folder / "checkpoints" / name, data)
+        data = checkpoint.pieces(model, {"positions": positions, "time": now})
+        checkpoint.write(self.folder / "checkpoints" / name, *data)
         self.saved_at, self.examples, self.positions = now, model.examples, positions
         if self._options:
             kept = {entry.path for entry in worth_keeping(history(self.folder), self._options)}

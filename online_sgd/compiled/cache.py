@@ -16,7 +16,8 @@ from numba.core import codegen, compiler
 
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-LAYERS = ("limits", "compiled", "features", "metrics", "methods", "solvers")  # each calls only earlier ones
+# Each calls only earlier ones.
+LAYERS = ("limits", "compiled", "features", "metrics", "methods", "solvers", "join")
 
 _compiling = threading.Lock()
 

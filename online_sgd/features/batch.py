@@ -36,6 +36,7 @@ RECORD = np.dtype(
         ("action", "i4"),
         ("weight", "f8"),
         ("id", "i8"),
+        ("time", "f8"),  # in seconds; like the id, only for a join
         ("ticket", "i8"),  # where its score waits for a late label, or -1
         ("category", TERM),  # a multiclass label
     ],
@@ -59,6 +60,8 @@ class Batch(Struct):
     values: Array
     labels: Array
     text: Array
+
+    joined = False  # whether it has come out of a join
 
     def __init__(self, size: int = 0) -> None:
         self.records, self.terms = np.zeros(size, RECORD), np.zeros(size, TERM)

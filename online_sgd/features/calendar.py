@@ -67,6 +67,44 @@ def _parts(second: int, dated: bool, timed: bool) -> tuple[int, int, int]:
     return second % DAY // HOUR if timed else UNKNOWN, (days + 3) % 7 + 1 if dated else UNKNOWN, month
 
 
+@function
+def parse(text: Array, at: int, end: int) -> tuple[int, float, bool, bool, bool]:
+    """The seconds since 1970 and their fraction; then whether the text has a date, a time and a zone."""
+    nothing = 0, 0.0, False, False, False
+    second, dated = 0, end - at >= 10 and text[at + 4] == ord("-") and text[at + 7] == ord("-")
+    if dated:
+        century, year = _two_digits(text, at, end), _two_digits(text, at + 2, end)
+        month, day = _two_digits(text, at + 5, end), _two_digits(text, at + 8, end)
+        if min(century, year) < 0 or not (1 <= month <= 12 and day >= 1):
+            return nothing
+        year += 100 * century
+        second = DAY * _days(year, month, day)
+        if second >= DAY * _days(year + month // 12, month % 12 + 1, 1):
+            return nothing
+        if at + 10 == end:
+            return second, 0.0, True, False, False
+        if text[at + 10] != ord("T") and text[at + 10] != ord(" "):
+            return nothing
+        at += 11
+    hour, minute = _two_digits(text, at, end), _two_digits(text, at + 3, end)
+    if not (
+        min(hour, minute) >= 0 and minute < 60 and 60 * hour + minute <= 1440 and text[at + 2] == ord(":")
+    ):
+        return nothing
+    second, at, fraction, unit = second + HOUR * hour + 60 * minute, at + 5, 0.0, 0.1
+    seconds = _two_digits(text, at + 1, end)
+    if 0 <= seconds <= 60 and text[at] == ord(":"):
+        second, at = second + min(seconds, 59), at + 3
+        if at + 1 < end and (text[at] == ord(".") or text[at] == ord(",")):
+            at += 1
+            while at < end and ord("0") <= text[at] <= ord("9"):
+                fraction, unit, at = fraction + unit * (int(text[at]) - 48), unit * 0.1, at + 1
+    if at == end:
+        return second, fraction, dated, True, False
+    offset, valid = _offset(text, at + (text[at] == ord(" ")), end)
+    return (second - offset, fraction, dated, True, True) if valid else nothing
+
+
 class Calendar(Struct):
     """Methods give the hour, the weekday (Monday is 1) and the month. The first two may be UNKNOWN."""
 
@@ -86,37 +124,7 @@ class Calendar(Struct):
     @method
     def of_text(self, text: Array, at: int, end: int) -> tuple[int, int, int]:
         """A time with an offset is moved to the zone; one without is taken as local already."""
-        nothing = UNKNOWN, UNKNOWN, UNKNOWN
-        second, dated = 0, end - at >= 10 and text[at + 4] == ord("-") and text[at + 7] == ord("-")
-        if dated:
-            century, year = _two_digits(text, at, end), _two_digits(text, at + 2, end)
-            month, day = _two_digits(text, at + 5, end), _two_digits(text, at + 8, end)
-            if min(century, year) < 0 or not (1 <= month <= 12 and day >= 1):
-                return nothing
-            year += 100 * century
-            second = DAY * _days(year, month, day)
-            if second >= DAY * _days(year + month // 12, month % 12 + 1, 1):
-                return nothing
-            if at + 10 == end:
-                return _parts(second, True, False)
-            if text[at + 10] != ord("T") and text[at + 10] != ord(" "):
-                return nothing
-            at += 11
-        hour, minute = _two_digits(text, at, end), _two_digits(text, at + 3, end)
-        if not (
-            min(hour, minute) >= 0 and minute < 60 and 60 * hour + minute <= 1440 and text[at + 2] == ord(":")
-        ):
-            return nothing
-        second, at = second + HOUR * hour + 60 * minute, at + 5
-        if 0 <= _two_digits(text, at + 1, end) <= 60 and text[at] == ord(":"):
-            at += 3
-            if at + 1 < end and (text[at] == ord(".") or text[at] == ord(",")):
-                at += 1
-                while at < end and ord("0") <= text[at] <= ord("9"):
-                    at += 1
-        if at == end:
-            return _parts(second, dated, True)
-        offset, valid = _offset(text, at + (text[at] == ord(" ")), end)
-        if not valid:
-            return nothing
-        return self.of_moment(second - offset) if dated else _parts(second - offset, False, True)
+        second, _, dated, timed, zoned = parse(text, at, end)
+        if not (dated or timed):
+            return UNKNOWN, UNKNOWN, UNKNOWN
+        return self.of_moment(second) if dated and zoned else _parts(second, dated, timed)

@@ -8,10 +8,12 @@ import msgspec
 import numpy as np
 
 from .. import limits
+from ..compiled.struct import Array
 from ..errors import BadRecordError
 from ..settings import Settings
 from . import cells, messages, reader
 from .batch import Batch, Reject
+from .halves import HalfReader
 from .messages import pack
 from .tape import PADDING
 
@@ -37,6 +39,12 @@ PROBLEMS = {
     reader.NO_LABEL: ("no_label", "the label {target} is missing or null; the fields are {fields}"),
     reader.BAD_LABEL: ("bad_label", "the label {field} is {value}, not {labels}"),
     reader.BAD_WEIGHT: ("bad_weight", f"{{field}} is {{value}}, not a weight from 0 to {limits.WEIGHT:g}"),
+    reader.NO_HALF: (
+        "malformed",
+        "the record has no features and no label {target}; the fields are {fields}",
+    ),
+    reader.NO_TIME: ("malformed", "the time {time} is missing or null; the fields are {fields}"),
+    reader.BAD_TIME: ("malformed", "{field} is {value}, not a past time in ISO 8601 or since 1970"),
     reader.NO_ID: ("malformed", "the id {id} is missing or null; the fields are {fields}"),
 }
 
@@ -54,22 +62,25 @@ class Decoder:
 
     def __init__(self, settings: Settings, labelled: bool = True) -> None:
         self.settings = settings
-        self._reader = reader.Reader(settings, labelled)
+        joining = labelled and settings.join_seconds
+        self._reader = HalfReader(settings) if joining else reader.Reader(settings, labelled)
         self._parser = messages.Parser()
         self._batch = Batch()
         self._grow()
 
-    def messages(self, values: Sequence[bytes | None]) -> Batch:
-        """JSON messages, each a record or a list of them."""
-        return self._gather(*self._parser(values, blank=False))
+    def messages(self, values: Sequence[bytes | None], stamps: Array | None = None) -> Batch:
+        """JSON messages, each a record or a list of them. A join may be given each one's `halves.STAMP`."""
+        return self._gather(*self._parser(values, blank=False), stamps)
 
     def lines(self, block: bytes) -> Batch:
         """Whole lines of JSON Lines, each a message. Blank ones are passed over."""
         return self._gather(*self._parser(block.removesuffix(b"\n").split(b"\n"), blank=True))
 
-    def objects(self, values: Sequence[object]) -> Batch:
+    def objects(self, values: Sequence[object], stamps: Array | None = None) -> Batch:
         """Messages that are already parsed."""
-        return self._gather(*messages.pack_all(values, lambda rest: map(messages.pack, rest), messages.pack))
+        return self._gather(
+            *messages.pack_all(values, lambda rest: map(messages.pack, rest), messages.pack), stamps
+        )
 
     def table(self, table: Any) -> Batch:
         """A pyarrow RecordBatch of flat records. Columns may share a name, each null where another is not."""
@@ -94,14 +105,15 @@ class Decoder:
         """Whether the last message was a record, and not a list of them."""
         return self._reader.item < 0
 
-    def _gather(self, pieces: list[bytes], rejects: list[Reject]) -> Batch:
+    def _gather(self, pieces: list[bytes], rejects: list[Reject], stamps: Array | None = None) -> Batch:
         count = len(pieces)
         pieces.append(PADDING)
-        rejects += self._read(b"".join(pieces), count)
+        rejects += self._read(b"".join(pieces), count, stamps)
         return self._release(sorted(rejects, key=lambda reject: reject.index))
 
-    def _read(self, tape: bytes, count: int) -> list[Reject]:
+    def _read(self, tape: bytes, count: int, stamps: Array | None = None) -> list[Reject]:
         rejects, resume = [], False
+        self._reader.expect(stamps)
         while problem := self._reader.read(tape, count, self._batch, resume):
             resume = True
             if problem == cells.NO_ROOM:
@@ -157,6 +169,7 @@ class Decoder:
             fields=_quote(list(value) if isinstance(value, dict) else []),
             target=_quote(settings.target or "y"),
             id=_quote(settings.id),
+            time=_quote(settings.time_field),
             labels=LABELS[settings.task],
         )
         return Reject(state.message, state.item - 1 if state.item > 0 else None, reason, detail)

@@ -21,6 +21,7 @@ from .roles import (
     NUMERIC,
     PARENT,
     TEXT,
+    TIME,
     WANTED,
     WEIGHT,
     Roles,
@@ -30,7 +31,8 @@ from .text import NUMBER_BYTES, Text
 
 # More that can go wrong, after the problems of cells.py.
 NOT_A_RECORD, NO_X, BAD_X, TOO_DEEP, LONG_NAME, NO_LABEL, BAD_LABEL, BAD_WEIGHT, NO_ID = range(7, 16)
-SPECIAL = LABEL | WEIGHT | ID | FILTER
+NO_HALF, NO_TIME, BAD_TIME, UNWANTED = range(16, 20)
+SPECIAL = LABEL | WEIGHT | ID | TIME | FILTER
 IN_A_MAP = -1  # as a place's index
 
 
@@ -41,7 +43,6 @@ class Reader(Struct):
     labels: Labels
     places: Array
     labelled: bool
-    joining: bool
     # How far the tape is read, and how full the batch is.
     at: int
     message: int
@@ -63,7 +64,10 @@ class Reader(Struct):
         self.cells = Cells(self.text, settings.timezone)
         regression, multiclass = settings.task == "regression", settings.task == "multiclass"
         self.labels = Labels(text=self.text, roles=self.roles, regression=regression, multiclass=multiclass)
-        self.labelled, self.joining = labelled, labelled and settings.join_seconds is not None
+        self.labelled = labelled
+
+    def expect(self, stamps: Array | None) -> None:
+        """What the log says of the next tape's messages. Only a join asks."""
 
     def value_at_fault(self, tape: bytes) -> object:
         def string(code: int, place: memoryview) -> str | None:
@@ -131,25 +135,33 @@ class Reader(Struct):
         self._walk(tape, batch)
         if self.problem == NO_ROOM:
             return NO_ROOM
-        featured = self.seen & FEATURES or (self.roles.root == EMPTY and not self.joining)
-        if self.joining:
-            record.action = (SCORE if featured or self.cells.count > 1 else 0) | (
-                LEARN if record.outputs else 0
-            )
-            missing = FINE if self.seen & ID else NO_ID
-        else:
-            record.action = SCORE | LEARN if self.labelled else SCORE
-            missing = NO_X if not featured else NO_LABEL if self.labelled and not record.outputs else FINE
-        self._blame(missing, 0, 0, start)
-        unwanted = self.matched != self.roles.filters or (record.weight == 0 and self.problem == FINE)
-        if self.labelled and unwanted and self.problem != NOT_A_RECORD:
+        verdict = self._classify(record, batch)
+        if verdict == UNWANTED and self.problem != NOT_A_RECORD:
             self.text.end = text_start
             return FINE
+        self._blame(verdict, 0, 0, start)
         if self.problem == FINE and self.roles.crosses:
             self._blame(self.cells.cross(self.roles.crosses, self.places[0]), 0, 0, start)
         if self.problem == FINE:
             self._keep(batch, text_start)
         return self.problem
+
+    @inline
+    def _classify(self, record: Entry, batch: Batch) -> int:
+        """Set the record's action, and say what it lacks, or that it is UNWANTED."""
+        record.action = SCORE | LEARN if self.labelled else SCORE
+        if self.labelled and (self.matched != self.roles.filters or self._weightless(record)):
+            return UNWANTED
+        featured = self.seen & FEATURES or self.roles.root == EMPTY
+        return NO_X if not featured else NO_LABEL if self.labelled and not record.outputs else FINE
+
+    @inline
+    def _weightless(self, record: Entry) -> bool:
+        return bool(record.weight == 0 and self.problem == FINE)
+
+    @inline
+    def _time(self, tape: bytes, at: int, place: Entry, record: Entry) -> None:
+        """Only a join reads it."""
 
     @inline
     def _walk(self, tape: bytes, batch: Batch) -> None:
@@ -274,6 +286,8 @@ class Reader(Struct):
                 self.matched |= self.roles.of(text.key(absorb(place.field, 0), start, text.end))
             if role & ID:
                 record.id = text.key(EMPTY, start, text.end)
+        if role & TIME:
+            self._time(tape, at, place, record)
         if role & WEIGHT:
             record.weight = self.labels.number(tape, kind, integer, number, source)
             if not 0 <= record.weight <= limits.WEIGHT:

@@ -11,9 +11,8 @@ from .names import ABSENT, EMPTY, Names, absorb
 
 # A field inherits the roles of the objects around it, except PARENT: that a setting names a field inside it.
 # From CROSS up, two bits for each cross.
-WANTED, IGNORED, FEATURES, LABEL, WEIGHT, ID, FILTER, PARENT, NUMERIC, CATEGORICAL, TEXT, YES, NO, CROSS = (
-    1 << bit for bit in range(14)
-)
+WANTED, IGNORED, FEATURES, LABEL, WEIGHT, ID, TIME, FILTER = (1 << bit for bit in range(8))
+PARENT, NUMERIC, CATEGORICAL, TEXT, YES, NO, CROSS = (1 << bit for bit in range(8, 15))
 # Keys start from these in place of EMPTY, so that a feature called "y" is not the label.
 ENVELOPE, ANSWER = 1, 2
 
@@ -61,9 +60,8 @@ class Roles(Struct):
         filters = list(dict.fromkeys(condition.partition("=")[0] for condition in settings.where))
         self.filters = (1 << len(filters)) - 1
         for root in {EMPTY, self.root}:
-            entries += [
-                (root, name, role) for name, role in ((settings.weight, WEIGHT), (settings.id, ID)) if name
-            ]
+            special = (settings.weight, WEIGHT), (settings.id, ID), (settings.time_field, TIME)
+            entries += [(root, name, role) for name, role in special if name]
             entries += [(root, name, FILTER) for name in filters]
         entries += [
             (root, name[: dot.start()], PARENT)

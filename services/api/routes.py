@@ -72,7 +72,7 @@ def create_app(
         with one_copy:
             # Read first, the positions never claim more than the model has learned.
             beside = status()
-            return _json(served.copy().summary() | beside)
+            return _json(served.glance().summary() | beside)
 
     @app.get("/metrics", response_class=PlainTextResponse)
     def metrics() -> Response:

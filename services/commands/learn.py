@@ -12,6 +12,7 @@ from online_sgd import Model
 from online_sgd.errors import DivergedError, Error
 
 from .. import report
+from ..clock import require_clock
 from ..files.curve import Curve
 from ..files.ledger import Ledger
 from ..files.progress import progress
@@ -29,6 +30,7 @@ def main(options: LearnOptions) -> None:
     with ExitStack() as stack:
         state = stack.enter_context(State(options.state, options)) if options.state else None
         model, positions = state.resume(options.given) if state else (new_model(options.given), {})
+        require_clock(model.settings)
         reader = stack.enter_context(Reader(options.file, options, Roles.of(dict(model.settings))))
         job = Pass(model, reader, state, positions, options)
         job.run()
@@ -47,13 +49,14 @@ class Pass:
         self, model: Model, reader: Reader, state: State | None, positions: Positions, options: LearnOptions
     ) -> None:
         self.curve = Curve(model, options.plot) if options.plot else None
-        self.learned = 0
+        self.learned = self._accepted = 0
         self._model = model
         self._reader = reader
         self._state = state
         self._options = options
         self._ledger = Ledger(positions, reader, options.as_new)
-        self._mark = self._saved = self._ledger.start
+        self._mark = self._ledger.start
+        self._saved = self._mark, model.examples
         self._saved_at = time.monotonic()
         self._skips = Skips()
         self._warnings = report.Warnings()
@@ -74,6 +77,8 @@ class Pass:
         if not self._is_sound():
             raise Error(self._why_nothing())
         self._warnings.check(self._model)
+        if self._model.join and (silence := self._model.join.silence()):
+            log.warning("%s", silence)
 
     def _follow(self) -> None:
         with _stop_requests() as stops, progress(self._reader, self._status) as show:
@@ -89,14 +94,22 @@ class Pass:
                 if time.monotonic() - self._saved_at >= self._options.checkpoint_seconds:
                     self._save()
                     self._warnings.check(self._model)
+            self._flush()
             self._save()
 
+    def _flush(self) -> None:
+        before = self._model.examples
+        self._model.flush()
+        self.learned += self._model.examples - before
+
     def _learn(self, block: Block) -> None:
-        refused = (self.curve or self._model).learn(block.batch)
+        before, learn = self._model.examples, (self.curve or self._model).learn
+        refused = [reject for due in self._model.due(block.batch) for reject in learn(due)]
         rejects = block.rejects(refused)
         self._skips.add(rejects, self._reader.locate)
         self._model.skipped += len(rejects)
-        self.learned += len(block.batch) - len(refused)
+        self.learned += self._model.examples - before
+        self._accepted += len(block.batch) - len(refused)
         self._mark = block.mark
 
     def _status(self) -> str:
@@ -105,12 +118,12 @@ class Pass:
 
     def _is_sound(self) -> bool:
         """Until a record is accepted, the settings may be wrong, and the position must not pass the file."""
-        return bool(self.learned or self._ledger.start.offset)
+        return bool(self._accepted or self._ledger.start.offset)
 
     def _save(self) -> None:
-        if self._state and self._mark != self._saved and self._is_sound():
+        if self._state and (self._mark, self._model.examples) != self._saved and self._is_sound():
             self._state.save(self._model, self.positions())
-            self._saved = self._mark
+            self._saved = self._mark, self._model.examples
         self._saved_at = time.monotonic()
 
     def _why_nothing(self) -> str:

@@ -16,6 +16,7 @@ class Roles(NamedTuple):
     categorical: Sequence[str] = ()
     text: Sequence[str] = ()
     id: str | None = None
+    time_field: str | None = None
     labelled: bool = True
 
     @classmethod
@@ -28,6 +29,8 @@ class Roles(NamedTuple):
     def uses(self, column: str) -> bool:
         if column == self.target:
             return self.labelled
+        if column in (self.id, self.time_field):
+            return True
         return not _covers(self.ignore, column) and (not self.features or _covers(self.features, column))
 
     def check(self, name: str, columns: Sequence[str]) -> None:

@@ -222,7 +222,7 @@ def letters_after_the_checkpoint(patch, save=Saver._save):
 
 
 def writing_without_fsync(patch):
-    patch.setattr(checkpoint, "write", lambda path, data: path.write_bytes(data))
+    patch.setattr(checkpoint, "write", lambda path, *data: path.write_bytes(b"".join(data)))
 
 
 @pytest.mark.parametrize(

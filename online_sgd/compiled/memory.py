@@ -1,0 +1,46 @@
+"""Numbers at any place in an array of bytes, and such arrays by their address."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+
+
+def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    return builder.bitcast(builder.gep(array.data, [args[1]]), context.get_data_type(kind).as_pointer())
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def peek(typing: Any, data: Any, at: Any, dtype: Any) -> Any:
+    """The number of this NumPy type that starts at data[at]."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, args, dtype.instance_type), align=1)
+
+    return dtype.instance_type(data, types.int64, dtype), build
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def poke(typing: Any, data: Any, at: Any, number: Any) -> Any:
+    """Write as many bytes as the number's type has."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _pointer(context, builder, signature, args, number), align=1)
+        return context.get_dummy_value()
+
+    return types.void(data, types.int64, number), build
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def bytes_at(typing: Any, address: Any, size: Any) -> Any:
+    """An array that Python keeps alive. Compiled code can hold no list of them."""
+    kind = types.Array(types.uint8, 1, "C")
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array, one = context.make_array(kind)(context, builder), ir.IntType(64)(1)
+        data = builder.inttoptr(args[0], ir.IntType(8).as_pointer())
+        context.populate_array(array, data=data, shape=[args[1]], strides=[one], itemsize=one, meminfo=None)
+        return array._getvalue()
+
+    return kind(types.int64, types.int64), build

@@ -1,0 +1,280 @@
+"""Records packed into blocks of bytes. A full block never changes, so copies and checkpoints share it.
+
+A block spells each name once, and its records refer to names by their offsets:
+
+    name    key (8), field (8), length (2), split and kind (2), text
+    shape   count (4), then a name (4) for each number; successive records share it
+    record  shape (4), others (4), outputs (4), class (4), weight (8), a name (4) for each of the others,
+            the value of each number and flag, the labels
+"""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from .. import limits
+from ..compiled.memory import bytes_at, peek, poke
+from ..compiled.struct import Array, Entry, Saved, Struct, function, inline, method
+from ..features.batch import CATEGORY, NUMBER, Batch
+from ..features.names import LONGEST, scramble
+
+BLOCK_BYTES = 16 << 20
+NAME, RECORD = 20, 24  # bytes before the variable part
+MARGIN = 32  # at each end of a block: offset 0 means none, and words are read past what is wanted
+CACHED_NAMES = 1 << 18
+DECIMALS = 1e4  # counts, prices and the like take 4 bytes, and any other value 9
+FINE, NO_ROOM, DAMAGED = range(3)
+
+
+@function
+def _put_value(block: Array, at: int, value: float) -> int:
+    short = int(np.rint(value * DECIMALS)) if abs(value) < 1e5 else 0
+    if np.float64(short / DECIMALS).view(np.int64) == np.float64(value).view(np.int64):
+        poke(block, at, np.int32(2 * short))
+        return at + 4
+    block[at] = 1
+    poke(block, at + 1, value)
+    return at + 9
+
+
+@function
+def _get_value(block: Array, at: int) -> tuple[float, int]:
+    """NaN past the end."""
+    if at > len(block) - MARGIN:
+        return np.nan, at
+    if block[at] & 1:
+        return peek(block, at + 1, np.float64), at + 9
+    return (peek(block, at, np.int32) >> 1) / DECIMALS, at + 4
+
+
+@function
+def _offset(block: Array, at: int) -> int:
+    """A count or an offset, made safe to read a name's or a record's fixed part at."""
+    return min(int(peek(block, at, np.uint32)), len(block) - MARGIN)
+
+
+class Store(Struct):
+    """A record's place is its block's number times 2³², plus its offset."""
+
+    first: Saved[int]  # the number of the oldest block
+    end: Saved[int]  # of what the newest holds
+    shape: Saved[int]  # the last that was written to it
+    cache: Saved[Array]  # the offsets of its names, by key; one that has lost its slot is spelled again
+    open: Array
+    directory: Array  # each block's address and size, and the bytes in all those before it
+    # How full the batch being unpacked is.
+    terms: int
+    values: int
+    labels: int
+    text: int
+
+    def __init__(self) -> None:
+        self.cache, self.end = np.zeros(CACHED_NAMES, np.uint32), MARGIN
+        self.hold([np.zeros(2 * MARGIN, np.uint8)])
+
+    def hold(self, blocks: list[Array]) -> None:
+        """The last is open: it gets its full size back, in memory of its own."""
+        self.open = np.zeros(max(BLOCK_BYTES, len(blocks[-1])), np.uint8)
+        self.open[: len(blocks[-1])] = blocks[-1]
+        self._list([*blocks[:-1], self.open])
+
+    def contents(self) -> list[Array]:
+        return [*self.blocks[:-1], self.open[: self.end + MARGIN if len(self.open) == BLOCK_BYTES else None]]
+
+    def _list(self, blocks: list[Array]) -> None:
+        self.blocks, sizes = blocks, np.array([len(block) for block in blocks])
+        addresses = [block.ctypes.data for block in blocks]
+        self.directory = np.column_stack([addresses, sizes, sizes.cumsum() - sizes])
+
+    def extend(self, size: int) -> None:
+        """Seal the open block, and open one with room for so many bytes."""
+        sealed = self.open[: self.end + MARGIN]
+        self.open, self.end, self.shape = np.zeros(max(BLOCK_BYTES, size + 2 * MARGIN), np.uint8), MARGIN, 0
+        self.cache[:] = 0
+        self._list([*self.blocks[:-1], sealed, self.open])
+
+    def release(self, place: int) -> None:
+        """Let go of the blocks before this place's."""
+        if spent := (place >> 32) - self.first:
+            self.first += spent
+            self._list(self.blocks[spent:])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        saved = {name: getattr(self, name) for name in self.marked("saved")}
+        return Store, (), {**saved, "blocks": self.contents()}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        super().__setstate__(fields)
+        self.hold([np.asarray(block) for block in self.blocks])
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Store":
+        twin = copy.copy(self)
+        twin.cache = self.cache.copy()
+        return twin
+
+    @inline
+    def next_place(self) -> int:
+        return ((self.first + len(self.directory) - 1) << 32) + self.end
+
+    @inline
+    def bytes_since(self, place: int) -> int:
+        before = self.directory[(place >> 32) - self.first, 2] + (place & 0xFFFFFFFF)
+        return int(self.directory[-1, 2] + self.end - before)
+
+    @inline
+    def lack(self, batch: Batch, record: Entry) -> int:
+        """The most bytes that this record can take, if the open block has fewer left; else 0."""
+        left, fixed = len(self.open) - MARGIN - self.end, 2 * (RECORD + NAME + LONGEST + 9 * record.outputs)
+        if fixed + record.size * (NAME + LONGEST + 13) <= left:
+            return 0
+        for term in batch.terms[record.term : record.term + record.size]:
+            fixed += NAME + min(term.end - term.begin, LONGEST) + 13
+        return fixed if fixed > left else 0
+
+    @inline
+    def _name(self, term: Entry, text: Array) -> int:
+        block, slot = self.open, scramble(term.key) & (CACHED_NAMES - 1)
+        at = int(self.cache[slot])
+        if not at or peek(block, at, np.int64) != term.key:
+            at = self.cache[slot] = self._spell(term, text)
+        return at
+
+    @method
+    def _spell(self, term: Entry, text: Array) -> int:
+        block, at, size = self.open, self.end, min(term.end - term.begin, LONGEST)
+        poke(block, at, term.key)
+        poke(block, at + 8, term.field)
+        poke(block, at + 16, np.uint16(size))
+        poke(block, at + 18, np.uint16(4 * min(max(term.split - term.begin, 0), size) + term.kind))
+        for offset in range(size):
+            block[at + NAME + offset] = text[term.begin + offset]
+        self.end = at + NAME + size
+        return at
+
+    @method
+    def _shape(self, terms: Array, text: Array) -> int:
+        block, at = self.open, self.shape
+        same = at > 0 and _offset(block, at) == len(terms) and at + 4 * len(terms) < self.end
+        for index in range(len(terms) if same else 0):
+            same &= peek(block, _offset(block, at + 4 + 4 * index), np.int64) == terms[index].key
+        if not same:
+            at = self.shape = self.end
+            self.end += 4 + 4 * len(terms)
+            poke(block, at, np.uint32(len(terms)))
+            for index in range(len(terms)):
+                poke(block, at + 4 + 4 * index, np.uint32(self._name(terms[index], text)))
+        return at
+
+    @method
+    def pack(self, batch: Batch, record: Entry, features: bool, label: bool) -> int:
+        """Return its place. The caller has seen to its `lack`."""
+        block, start, place = self.open, self.end, self.next_place()
+        terms = batch.terms[record.term : record.term + (record.size if features else 0)]
+        numbers, outputs = 0, record.outputs if label else 0
+        while numbers < len(terms) and terms[numbers].kind == NUMBER:
+            numbers += 1
+        at = start + RECORD + 4 * (len(terms) - numbers)
+        for index in range(1, len(terms)):
+            if terms[index].kind != CATEGORY:
+                at = _put_value(block, at, batch.values[record.value + index])
+        for output in range(outputs):
+            at = _put_value(block, at, batch.labels[record.label + output])
+        self.end = at
+        classed = outputs > 0 and record.category.end > record.category.begin
+        poke(block, start, np.uint32(self._shape(terms[:numbers], batch.text) if features else 0))
+        poke(block, start + 4, np.uint32(len(terms) - numbers))
+        poke(block, start + 8, np.uint32(outputs))
+        poke(block, start + 12, np.uint32(self._spell(record.category, batch.text) if classed else 0))
+        poke(block, start + 16, record.weight)
+        for index in range(numbers, len(terms)):
+            name = self._name(terms[index], batch.text)
+            poke(block, start + RECORD + 4 * (index - numbers), np.uint32(name))
+        return place
+
+    @inline
+    def _read_name(self, block: Array, at: int, term: Entry, text: Array) -> int:
+        size, code = int(peek(block, at + 16, np.uint16)), int(peek(block, at + 18, np.uint16))
+        if at + NAME + size > len(block) - 8 or code >> 2 > size or code & 3 > CATEGORY:
+            return DAMAGED
+        if self.text + size + 8 > len(text):
+            return NO_ROOM
+        term.key, term.field, term.kind = peek(block, at, np.int64), peek(block, at + 8, np.int64), code & 3
+        term.begin, term.split, term.end = self.text, self.text + (code >> 2), self.text + size
+        for offset in range(0, size, 8):
+            poke(text, self.text + offset, peek(block, at + NAME + offset, np.int64))
+        self.text += size
+        return FINE
+
+    @method
+    def unpack(self, place: int, batch: Batch, features: bool, label: bool) -> int:
+        """Fill in these parts of the batch's next record. Trusts nothing in a block."""
+        number, start, record = (place >> 32) - self.first, place & 0xFFFFFFFF, batch.records[batch.count]
+        block = bytes_at(self.directory[number, 0], self.directory[number, 1])
+        shape, others = _offset(block, start), _offset(block, start + 4)
+        numbers = _offset(block, shape) if shape else 0
+        size, at, outputs = numbers + others, start + RECORD + 4 * others, _offset(block, start + 8)
+        if max(at, shape + 4 * numbers) > len(block) - MARGIN or size > limits.FEATURES + 1:
+            return DAMAGED
+        if (features and not numbers) or (label and not 0 < outputs <= limits.OUTPUTS):
+            return DAMAGED
+        if max(self.terms + size - len(batch.terms), self.values + size - len(batch.values)) > 0:
+            return NO_ROOM
+        if self.labels + max(outputs, 1) > len(batch.labels):
+            return NO_ROOM
+        sound = True
+        if features:
+            record.value, record.size = self.values, size
+            problem = self._read_terms(block, shape + 4, start + RECORD, numbers, batch)
+            if problem != FINE:
+                return problem
+            for index in range(size):
+                value = 1.0
+                if index and batch.terms[record.term + index].kind != CATEGORY:
+                    value, at = _get_value(block, at)
+                batch.values[self.values + index] = value
+                sound &= abs(value) <= limits.MAGNITUDE
+            self.values += size
+            record.weight = peek(block, start + 16, np.float64)
+            sound &= 0 < record.weight <= limits.WEIGHT
+        if label:
+            record.label, record.outputs = self.labels, outputs
+            for _ in range(outputs):
+                batch.labels[self.labels], at = _get_value(block, at)
+                sound &= abs(batch.labels[self.labels]) <= limits.MAGNITUDE
+                self.labels += 1
+        if sound and label and _offset(block, start + 12):
+            return self._read_name(block, _offset(block, start + 12), record.category, batch.text)
+        return FINE if sound else DAMAGED
+
+    @inline
+    def _read_terms(self, block: Array, shape: int, others: int, numbers: int, batch: Batch) -> int:
+        """Share the last record's if they are the same: the encoder then looks them up once."""
+        record, last = batch.records[batch.count], batch.records[batch.count - 1]
+        others -= 4 * numbers
+        same, index = batch.count > 0 and last.size == record.size > 1, record.size - 1
+        while same and index >= 0:
+            name = _offset(block, (shape if index < numbers else others) + 4 * index)
+            same, index = peek(block, name, np.int64) == batch.terms[last.term + index].key, index - 1
+        record.term = last.term if same else self.terms
+        for index in range(0 if same else record.size):
+            name = _offset(block, (shape if index < numbers else others) + 4 * index)
+            problem = self._read_name(block, name, batch.terms[self.terms], batch.text)
+            if problem != FINE:
+                return problem
+            self.terms += 1
+        return FINE
+
+    def check(self, places: Array) -> None:
+        """Raise ValueError unless a store from a file can be written to, and read at these places."""
+        blocks, offsets = (places >> 32) - self.first, places & 0xFFFFFFFF
+        sizes = self.directory[:, 1] - MARGIN
+        if not (
+            sizes.min() >= MARGIN
+            and MARGIN <= self.end <= sizes[-1]
+            and max(self.shape, self.cache.max()) < self.end
+            and ((blocks >= 0) & (blocks < len(sizes))).all()
+            and (offsets <= sizes[blocks]).all()
+            and (np.diff(places) >= 0).all()
+        ):
+            raise ValueError("its pending examples do not fit their blocks")
