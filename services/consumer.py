@@ -48,6 +48,7 @@ class Consumer:
         self._bad_streak = 0
         self._all_bad_logged = False
         self._logged_problem: str | None = None
+        self._logged_silence: str | None = None
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Learn until told to stop, or until training diverges. Raise Error if the log cannot be read."""
@@ -69,7 +70,7 @@ class Consumer:
 
     def status(self) -> dict[str, Any]:
         """What GET /model says beside the model's own summary. Any thread may ask."""
-        problems = (self.diverged, self.source.problem, self.saver.problem, self._all_bad())
+        problems = (self.diverged, self.source.problem, self.saver.problem, self._all_bad(), self._silence())
         return {
             "positions": self.positions,
             "checkpoint_time": self.state.saved_at or None,
@@ -126,9 +127,16 @@ class Consumer:
         if all_bad and not self._all_bad_logged:
             log.error("%s", all_bad)
         self._all_bad_logged = bool(all_bad)
+        if (silence := self._silence()) != self._logged_silence:
+            self._logged_silence = silence
+            log.log(logging.WARNING if silence else logging.INFO, "%s", silence or "labels are coming again")
+
+    def _silence(self) -> str | None:
+        join = self.served.model.join
+        return join.silence() if join else None
 
     def _all_bad(self) -> str | None:
-        if self._bad_streak < (ALL_BAD_STREAK if self.served.model.examples else 1):
+        if self._bad_streak < (ALL_BAD_STREAK if self.served.model.examples or self.served.model.join else 1):
             return None
         return (
             f"every one of the last {self._bad_streak} records was skipped, as was {self.skips.latest[-1]}. "

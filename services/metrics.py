@@ -10,6 +10,7 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from online_sgd.features.batch import REASONS
+from online_sgd.join.window import OUTCOMES
 
 from .served import LATENCY_BOUNDS, Served
 
@@ -24,6 +25,13 @@ _TOTALS = {
     "baseline_loss": ("baseline_loss_total", "Sum of the loss of a constant prediction."),
     "drifts": ("drifts", "Changes detected in the stream."),
     "shared_features": ("shared_features", "Lookups that fell on shared slots, past the memory budget."),
+}
+_JOIN = {
+    "pending": "Examples that wait for a label, or for their window to close.",
+    "bytes": "What the join holds, of --join-mb.",
+    "clock_seconds": "The latest time of any features.",
+    "held_seconds": "How far the labels are behind, while that keeps windows open.",
+    "silent": "1 while labels have fallen silent.",
 }
 
 
@@ -50,6 +58,7 @@ class ModelMetrics(_Families):
         # A counter restored from a checkpoint would step back after a crash, and rate() would spike.
         self._at_start = served.model.vitals()
         self._totals = dict.fromkeys(_TOTALS, 0.0)
+        self._joined = dict.fromkeys(OUTCOMES, 0)
 
     def collect(self) -> Iterator[Metric]:
         with self._served.lock:
@@ -74,10 +83,22 @@ class ModelMetrics(_Families):
         yield self._family(
             "gauge", "mismatch_ratio", "Share of fields that do not fit.", vitals.mismatch, "side", "kind"
         )
+        yield from self._join(vitals.join or {})
         latency = HistogramMetricFamily(PREFIX + "predict_seconds", "Time to predict.", labels=["model"])
         buckets = zip([*map(str, LATENCY_BOUNDS), "+Inf"], accumulate(self._served.latencies), strict=True)
         latency.add_metric([self._name], list(buckets), self._served.seconds_answering)
         yield latency
+
+    def _join(self, join: dict[str, Any]) -> Iterator[Metric]:
+        """All 0 without a join."""
+        for name, text in _JOIN.items():
+            yield self._family("gauge", f"join_{name}", text, join.get(name) or 0)
+        counts, at_start = join.get("counts", {}), (self._at_start.join or {}).get("counts", {})
+        for name, most in self._joined.items():
+            self._joined[name] = max(most, counts.get(name, 0) - at_start.get(name, 0))
+        yield self._family(
+            "counter", "join_records", "What became of records in the join.", self._joined, "outcome"
+        )
 
 
 class ConsumerMetrics(_Families):

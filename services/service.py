@@ -35,7 +35,7 @@ class Service:
         """Everything that can refuse to start does so here. The caller holds the state's lock."""
         self.threads = Threads()
         self._exits = ExitStack()
-        model, _ = state.resume(options.given)
+        model, _ = state.resume(options.given | {"delay": 0})  # one that `learn` left behind ends here
         source, self.sink, dead_letters = open_log(options, state, Decoder(model.settings), self._exits)
         self.served = Served(model)
         saver = Saver(state, source, dead_letters, ThreadPoolExecutor(1, "saver"), options.checkpoint_seconds)

@@ -112,6 +112,10 @@ class RunOptions(ModelOptions, KafkaSettings, HttpOptions, HistoryOptions):
             raise ValueError("give --kafka or --file, not both")
         if self.kafka and not self.topic:
             raise ValueError("--kafka needs --topic")
+        if self.allow_learn and self.label_topic:
+            raise ValueError("--allow-learn cannot go with --label-topic: POST /learn writes only to --topic")
+        if self.given.get("delay"):
+            raise ValueError("--delay is for `learn`; the labels of a log come late with --join-seconds")
         if isinstance(self.start, datetime) and not self.kafka:
             raise ValueError("--start takes a time only with --kafka, since lines of a file carry none")
         return self

@@ -21,16 +21,31 @@ groups:
         annotations:
           summary: "{{ $labels.model }} cannot read its log."
 
-      # A quiet topic is not a stall, and neither is a run of skipped records.
+      # A quiet topic is not a stall, and neither is a run of skipped records, or a join's first window.
       - alert: OnlineSgdStalled
         expr: |
           sum by (model) (online_sgd_consumer_lag) > 0
           unless sum by (model) (rate(online_sgd_examples_total[5m])) > 0
           unless sum by (model) (rate(online_sgd_skipped_total[5m])) > 0
+          unless sum by (model) (changes(online_sgd_join_clock_seconds[5m])) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.model }} has records waiting and reads none."
+
+      - alert: OnlineSgdLabelsHeld
+        expr: max by (model) (online_sgd_join_silent) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.model }} gets no labels, and is holding its examples."
+
+      - alert: OnlineSgdJoinOverflow
+        expr: sum by (model) (rate(online_sgd_join_records_total{outcome="overflow"}[5m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The join of {{ $labels.model }} is full, and leaves examples out."
 
       # A learner that is catching up has a large lag too, but a falling one.
       - alert: OnlineSgdLagGrowing

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 
 from online_sgd import limits
 from online_sgd.errors import BadRecordError
@@ -18,12 +19,17 @@ class Intake:
         self._decoder = Decoder(settings)
         self._decoding = threading.Lock()
         self._sink = sink
+        # A record with no time is given one before it is logged, so that a replay sees the same.
+        self._time_field = None if "." in (settings.time_field or "") else settings.time_field
 
     def take(self, body: bytes) -> int:
         """Return how many records the log now holds durably. On BadRecordError it holds none of them."""
         try:
             parsed = json.loads(body)
             records = parsed if isinstance(parsed, list) else [parsed]
+            if self._time_field:
+                now = {self._time_field: round(time.time(), 3)}
+                records = [now | record if isinstance(record, dict) else record for record in records]
             # Each becomes one message and one line, whatever the layout of the request.
             values = [json.dumps(record, separators=(",", ":")).encode() for record in records]
         except ValueError as error:
@@ -32,7 +38,7 @@ class Intake:
             raise BadRecordError(f"the body is nested more than {limits.DEPTH} deep") from None
         if fault := self._first_fault(values):
             index, detail = fault
-            raise BadRecordError(f"item {index}: {detail}" if records is parsed else detail)
+            raise BadRecordError(f"item {index}: {detail}" if isinstance(parsed, list) else detail)
         if values:
             self._sink.append(values)
         return len(values)

@@ -49,8 +49,9 @@ def _skip(positions: Positions, to: int | Start, options: RollbackOptions) -> Po
 
         if not options.kafka:
             raise SettingsError("--skip-to needs --kafka, to look up the topic's offsets")
-        topic = options.topic or next(iter(positions["topics"]))
-        return _never_back(positions, positions_at(options.model_copy(update={"topic": topic}), to))
+        topic, labels, *_ = [*list(positions["topics"]), None]
+        topics = {"topic": options.topic or topic, "label_topic": options.label_topic or labels}
+        return _never_back(positions, positions_at(options.model_copy(update=topics), to))
     if isinstance(to, datetime):
         raise SettingsError("--skip-to takes a time only for a topic; give a number of lines, or latest")
     if isinstance(to, int) and to < positions.get("line", 0):

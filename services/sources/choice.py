@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from online_sgd.errors import SettingsError
 
+from ..clock import require_clock
 from . import DeadLetterBox, Positions, Sink, Source, embedded, followed
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ class Log(NamedTuple):
 def open_log(options: RunOptions, state: State, decoder: Decoder, exits: ExitStack) -> Log:
     """Resume the log at the state's positions, or else at --start. `exits` closes it."""
     line = None if options.start == "latest" else 0
+    if options.label_topic and not decoder.settings.join_seconds:
+        raise SettingsError("--label-topic needs --join-seconds")
     if options.kafka:
         # Importing a client takes time that the other logs need not spend.
         from .kafka.sink import DeadLetters, KafkaSink
@@ -46,6 +49,7 @@ def open_log(options: RunOptions, state: State, decoder: Decoder, exits: ExitSta
             exits.enter_context(closing(KafkaSink(options))),
             exits.enter_context(closing(DeadLetters(options))) if options.dead_letter_topic else None,
         )
+    require_clock(decoder.settings)
     if options.file:
         saved = _resumable(followed.KIND, options, state.positions)
         file = followed.FollowedFile(

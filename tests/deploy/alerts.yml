@@ -158,3 +158,27 @@ tests:
         exp_alerts:
           - exp_labels: *warning
             exp_annotations: {summary: bad predicts worse than a constant.}
+
+  - name: the join
+    interval: 1m
+    input_series:
+      - {series: 'online_sgd_join_silent{model="bad"}', values: 0x5 1x15}
+      - {series: 'online_sgd_join_silent{model="recovered"}', values: 0x5 1x5 0x10}
+      - {series: 'online_sgd_join_records_total{model="bad", outcome="overflow"}', values: 0+50x20}
+      - {series: 'online_sgd_join_records_total{model="burst", outcome="overflow"}', values: 0 50x20}
+      - {series: 'online_sgd_join_records_total{model="sound", outcome="late"}', values: 0+50x20}
+      - {series: 'online_sgd_consumer_lag{model="first-window", partition="0"}', values: 100x20}
+      - {series: 'online_sgd_examples_total{model="first-window"}', values: 0x20}
+      - {series: 'online_sgd_join_clock_seconds{model="first-window"}', values: 0+60x20}
+    alert_rule_test:
+      - alertname: OnlineSgdLabelsHeld
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {model: bad, severity: critical}
+            exp_annotations: {summary: "bad gets no labels, and is holding its examples."}
+      - alertname: OnlineSgdJoinOverflow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations: {summary: "The join of bad is full, and leaves examples out."}
+      - {alertname: OnlineSgdStalled, eval_time: 20m, exp_alerts: []}

@@ -5,7 +5,7 @@ import ssl
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from online_sgd.errors import Error, SettingsError
 
@@ -38,6 +38,9 @@ class Fetched(NamedTuple):
     values: list[bytes | None]
     origin: Callable[[int], tuple[str, int, int]]  # topic, partition and offset, by index
     offsets: Offsets  # where partitions resume; transaction markers move them without any value
+    # Each value's partition, offset and timestamp (in milliseconds, or -1). Only a join pays for these.
+    details: Callable[[], tuple[list[Partition], list[int], list[int]]] = lambda: ([], [], [])
+    stamps: Any = None  # what a join is told of each value
 
 
 class Admin(Protocol):
@@ -58,6 +61,8 @@ class Admin(Protocol):
 class Reader(Protocol):
     def fetch(self, count: int, timeout: float) -> Fetched:
         """Up to `count` committed messages, as soon as there is one. Once it has raised, only close it."""
+
+    def pause(self, partition: Partition, paused: bool) -> None: ...
 
     def close(self) -> None: ...
 

@@ -161,7 +161,16 @@ class Reader:
             list(map(kafka.Message.value, messages)),
             lambda index: (messages[index].topic(), messages[index].partition(), messages[index].offset()),
             {(at.topic, at.partition): at.offset for at in positions if at.offset >= 0},
+            lambda: (
+                [(message.topic(), message.partition()) for message in messages],
+                [message.offset() for message in messages],
+                [message.timestamp()[1] for message in messages],
+            ),
         )
+
+    def pause(self, partition: Partition, paused: bool) -> None:
+        with _explained(self._options):
+            (self._consumer.pause if paused else self._consumer.resume)([TopicPartition(*partition)])
 
     def close(self) -> None:
         self._consumer.close()

@@ -174,7 +174,15 @@ class Reader:
             list(map(attrgetter("value"), records)),
             lambda index: (records[index].topic, records[index].partition, records[index].offset),
             offsets,
+            lambda: (
+                list(map(attrgetter("topic", "partition"), records)),
+                list(map(attrgetter("offset"), records)),
+                list(map(attrgetter("timestamp"), records)),
+            ),
         )
+
+    def pause(self, partition: Partition, paused: bool) -> None:
+        (self._consumer.pause if paused else self._consumer.resume)(TopicPartition(*partition))
 
     def close(self) -> None:
         self._consumer.close(autocommit=False)

@@ -16,6 +16,14 @@ class KafkaSettings(BaseModel):
 
     kafka: str | None = Field(None, min_length=1, description="Brokers, as HOST:PORT[,HOST:PORT...].")
     topic: str | None = Field(None, pattern=TOPIC, description="The topic that holds the records.")
+    label_topic: str | None = Field(None, pattern=TOPIC, description="The topic of labels, for a join.")
+    settle_seconds: float = Field(
+        2.0, ge=0, le=3600, description="How long a join waits for older records on idle partitions."
+    )
+    schema_registry: SecretStr | None = Field(
+        None, description="Read Avro with the schemas at this URL, which may hold USER:PASSWORD@."
+    )
+    schema_registry_ca_file: str | None = Field(None, description="PEM authorities to trust for that URL.")
     kafka_client: Literal["auto", "kafka-python", "confluent-kafka"] = Field(
         "auto", description="The client library; auto is confluent-kafka when it is installed."
     )
@@ -43,6 +51,10 @@ class KafkaSettings(BaseModel):
     skip_lost: bool = Field(False, description="Go on past records that Kafka has deleted, and count them.")
 
     @property
+    def topics(self) -> list[str]:
+        return [name for name in (self.topic, self.label_topic) if name]
+
+    @property
     def uses_tls(self) -> bool:
         if self.kafka_tls is None:
             return bool(self.kafka_username or self.kafka_ca_file or self.kafka_cert_file)
@@ -61,6 +73,9 @@ class KafkaSettings(BaseModel):
         for given, needed in [
             ("topic", "kafka"),
             ("dead_letter_topic", "kafka"),
+            ("label_topic", "kafka"),
+            ("schema_registry", "kafka"),
+            ("schema_registry_ca_file", "schema_registry"),
             ("kafka_username", "kafka_password"),
             ("kafka_password", "kafka_username"),
             ("kafka_cert_file", "kafka_key_file"),
@@ -72,8 +87,12 @@ class KafkaSettings(BaseModel):
             host, _, port = address.strip().rpartition(":")
             if not host or "/" in host or "@" in host or not port.isdecimal() or not 0 < int(port) < 65536:
                 raise ValueError("--kafka must be HOST:PORT, or several with commas between")
-        if self.dead_letter_topic is not None and self.dead_letter_topic == self.topic:
-            raise ValueError("--dead-letter-topic must differ from --topic, or bad records would loop")
+        if self.dead_letter_topic in self.topics:
+            raise ValueError(
+                "--dead-letter-topic must differ from --topic and --label-topic, or bad records would loop"
+            )
+        if self.label_topic is not None and self.label_topic == self.topic:
+            raise ValueError("leave --label-topic out when labels come on --topic itself")
         if not self.uses_tls and (self.kafka_ca_file or self.kafka_cert_file):
             raise ValueError("certificates are given, but --kafka-tls is off")
         return self

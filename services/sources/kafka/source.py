@@ -6,18 +6,22 @@ import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, wait
 from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from online_sgd.errors import SettingsError
 
 from .. import Delivery, Positions
+from .avro import Avro
 from .background import CLOSE_SECONDS, background
 from .client import Fetched, RefusedError, UnavailableError, choose
 from .connection import Connection, survey
 from .cursor import Cursor, Start, seek
+from .merge import Merge
 from .settings import KafkaSettings
 
 if TYPE_CHECKING:
+    from online_sgd.features.batch import Batch
     from online_sgd.features.decoder import Decoder
 
 T = TypeVar("T")
@@ -41,11 +45,13 @@ class KafkaSource:
         self.lost = 0
         self._client, self._options, self._decoder, self._start = choose(options), options, decoder, start
         self._cursor = Cursor.load(positions) if positions else None
-        if self._cursor and self._cursor.ids.keys() != {options.topic}:
+        if self._cursor and list(self._cursor.ids) != options.topics:
+            saved, given = ", ".join(self._cursor.ids), ", ".join(options.topics)
+            flags = "--topic and --label-topic" if "," in saved + given else "--topic"
             raise SettingsError(
-                f'this state follows topic "{", ".join(self._cursor.ids)}", not "{options.topic}"; '
-                "correct --topic, or use another --state"
+                f'this state follows topic "{saved}", not "{given}"; correct {flags}, or use another --state'
             )
+        self._avro = Avro(options) if options.schema_registry else None
         self._saved = self._cursor
         self._connection: Connection | None = None  # the latest, even once closed
         self._opening: Future[Connection] | None = None
@@ -60,7 +66,12 @@ class KafkaSource:
         connection, cursor = self._connection, self._cursor
         if not connection or not cursor:
             return {}
-        return {str(key[1]): max(0, end - cursor.offsets.get(key, 0)) for key, end in connection.ends.items()}
+        return {
+            str(number) if name == self._options.topic else f"{name}:{number}": max(
+                0, end - cursor.offsets.get((name, number), 0)
+            )
+            for (name, number), end in connection.ends.items()
+        }
 
     def acknowledge(self, positions: Positions) -> None:
         if positions.get("source") == "kafka":
@@ -96,11 +107,16 @@ class KafkaSource:
         self._connection = connection
         self.lost += connection.lost
         cursor, count, heard = connection.cursor, 1, 0.0
+        reader = connection.reader
+        if self._decoder.settings.join_seconds:
+            fetch = Merge(reader, cursor.offsets, lambda: connection.ends, self._options).fetch
+        else:
+            fetch = reader.fetch
         if cursor != self._cursor:
-            yield self._deliver(Fetched([], [].__getitem__, {}), cursor)
+            yield from self._deliver(Fetched([], [].__getitem__, {}), cursor)
         while not connection.watch.done():
             self.problem = connection.problem
-            fetched = connection.reader.fetch(count, self._timeout)
+            fetched = fetch(count, self._timeout)
             offsets = cursor.offsets | fetched.offsets
             if offsets == cursor.offsets:
                 yield None
@@ -114,17 +130,34 @@ class KafkaSource:
                 size = 1 + sum(map(len, filter(None, sample))) // len(sample)
                 count = min(SLICE_MESSAGES, 1 + SLICE_BYTES // size)
             cursor = Cursor(cursor.ids, offsets)
-            yield self._deliver(fetched, cursor)
+            yield from self._deliver(fetched, cursor)
         connection.watch.result()
 
-    def _deliver(self, fetched: Fetched, cursor: Cursor) -> Delivery:
+    def _deliver(self, fetched: Fetched, cursor: Cursor) -> Iterator[Delivery | None]:
+        batch = yield from self._decode(fetched)
         self._cursor = cursor
-        return Delivery(
-            self._decoder.messages(fetched.values),
+        yield Delivery(
+            batch,
             cursor.dump(),
             lambda index: "topic {} partition {} offset {}".format(*fetched.origin(index)),
             fetched.values.__getitem__,
         )
+
+    def _decode(self, fetched: Fetched) -> Generator[None, None, Batch]:
+        if not self._avro:
+            return self._decoder.messages(fetched.values, fetched.stamps)
+        while True:
+            try:
+                objects, rejects = yield from self._await(
+                    background(partial(self._avro.read, fetched.values))
+                )
+                break
+            except UnavailableError as fault:  # the registry's, so the connection to Kafka stays
+                self.problem = str(fault)
+                yield from self._await(background(lambda: time.sleep(RETRY_SECONDS)))
+        batch = self._decoder.objects(objects, fetched.stamps)
+        batch.rejects = sorted(batch.rejects + rejects, key=lambda reject: reject.index)
+        return batch
 
     def _await(self, future: Future[T]) -> Generator[None, None, T]:
         while not wait([future], self._timeout).done:
