@@ -7,18 +7,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
-import pydantic
 import safetensors
 import safetensors.numpy
 
 from . import combinations, limits
+from .compiled.lanes import LANES
 from .compiled.struct import Array, Struct
 from .errors import CheckpointError, DivergedError, SettingsError
 from .features.names import Names
-from .features.vocabulary import Move
+from .features.vocabulary import FIRST_CAPACITY, Move
 from .join import queue
-from .methods.teams import Team
+from .methods.teams import Team, plan
 from .model import Model
 from .settings import Settings
 from .summary import state
@@ -32,6 +33,17 @@ FIXED = (
 # The arrays whose size does not follow from the settings and the capacity.
 FREE_SHAPE = ("text", "ledger", *queue.COLUMNS)
 BLOCK = "block."
+
+EMPTY_BYTES = 256 << 20  # the most that a model may take before its first example, beyond the file's size
+DAMAGE = (
+    safetensors.SafetensorError,
+    ArithmeticError,
+    LookupError,
+    MemoryError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 
 Snapshot = tuple[dict[str, Any], dict[str, Array]]
 
@@ -58,16 +70,25 @@ def _snapshot(model: Model) -> Snapshot:
     return header, {path: value for path, value in values.items() if isinstance(value, np.ndarray)}
 
 
-def _restore(header: dict[str, Any], arrays: dict[str, Array], settings: dict[str, Any]) -> Model:
-    """Build an empty model of the saved size, and give it only values of the shapes that it has."""
-    model, outputs = Model(**settings), header["outputs"]
-    learner, capacity = model.learner, len(arrays["encoder.vocabulary.names.keys"])
-    teams = [Team(tuple(runners), *rest) for runners, *rest in header["teams"]]
-    size = sum(array.nbytes for array in arrays.values())
+def _check_size(settings: Settings, teams: list[Team], capacity: int, outputs: int, size: int) -> None:
+    """Refuse a header that asks for more memory than its arrays account for, before any is allocated."""
     if not 1 <= outputs <= max(limits.CLASSES, limits.OUTPUTS) or not 1 <= len(teams) <= 64:
         raise ValueError("its number of outputs or of members is out of range")
-    if sum(team.build(model.settings).bytes(capacity, outputs) for team in teams) > 2 * size:
+    if capacity < FIRST_CAPACITY or not all(0 < len(t.runners) <= LANES and t.block >= 0 for t in teams):
+        raise ValueError("its members or its vocabulary have impossible sizes")
+    saved = sum(team.build(settings).bytes(capacity, outputs) for team in teams)
+    empty = sum(team.build(settings).bytes(FIRST_CAPACITY, 1) for team in plan(settings, 1, 1, 1))
+    if saved + 8 * capacity * settings.fourier > 2 * size or empty > size + EMPTY_BYTES:
         raise ValueError("its arrays are too small for its settings")
+
+
+def _restore(header: dict[str, Any], arrays: dict[str, Array], settings: dict[str, Any]) -> Model:
+    """Build an empty model of the saved size, and give it only values of the shapes that it has."""
+    teams, outputs = msgspec.convert((header["teams"], header["outputs"]), tuple[list[Team], int])
+    capacity, size = len(arrays["encoder.vocabulary.names.keys"]), sum(a.nbytes for a in arrays.values())
+    _check_size(Settings.read(settings), teams, capacity, outputs, size)
+    model = Model(**settings)
+    learner = model.learner
     learner.encoder.resize(Move(np.arange(1), capacity))
     learner.encoder.classes.resize(np.arange(0), len(arrays["encoder.classes.keys"]), 0)
     learner.recruit(teams, outputs)
@@ -95,7 +116,9 @@ def _restore(header: dict[str, Any], arrays: dict[str, Array], settings: dict[st
     learner.check()
     if model.join:
         model.join.restore(learner, blocks)
-    model.skipped, (model.drift.count, model.drift.found) = int(header["skipped"]), header["drifts"]
+    model.skipped, (model.drift.count, model.drift.found) = msgspec.convert(
+        (header["skipped"], header["drifts"]), tuple[int, tuple[int, list[int]]]
+    )
     model.drift.skip_to(learner.metrics)
     return model
 
@@ -110,7 +133,7 @@ def _checksum(arrays: dict[str, Array]) -> Array:
 
 def pieces(model: Model, progress: dict[str, Any]) -> list[bytes | memoryview]:
     """The file, as views of the model's own arrays. `progress` is any JSON, and comes back from `loads`."""
-    if all(member.diverged for member in model.learner.members):
+    if model.learner.diverged:
         raise DivergedError("a model that has diverged is not saved")
     header, arrays = _snapshot(model)
     arrays["header"] = np.frombuffer(json.dumps({**header, "progress": progress}).encode(), np.uint8)
@@ -150,8 +173,8 @@ def _load(parse: Callable[[], dict[str, Array]]) -> tuple[Model, dict[str, Any]]
             raise CheckpointError(
                 f"the checkpoint has format {header['format']}: it needs a later online-sgd"
             )
-        return _restore(header, arrays, header["settings"]), header["progress"]
-    except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+        return _restore(header, arrays, header["settings"]), msgspec.convert(header["progress"], dict)
+    except DAMAGE as error:
         raise CheckpointError(f"not a whole checkpoint: {error}") from None
 
 
@@ -162,14 +185,13 @@ def refit(model: Model, given: dict[str, Any]) -> Model:
     changes = [
         name
         for name, value in fixed.items()
-        if (tuple(value) if isinstance(value, list) else value) != saved[name]
+        if (tuple(value) if isinstance(value, list) else value) != saved[name] and str(value) != saved[name]
     ]
     if not changes:
         try:
-            settings = Settings.model_validate(saved | given).own()
-        except pydantic.ValidationError as error:
-            causes = "; ".join(cause["msg"].removeprefix("Value error, ") for cause in error.errors())
-            raise SettingsError(f"with the checkpoint's settings: {causes}") from None
+            settings = Settings.read(saved | given).own()
+        except SettingsError as error:
+            raise SettingsError(f"with the checkpoint's settings: {error}") from None
         changes = [name for name in saved if settings[name] != saved[name]]
         if not changes:
             return model

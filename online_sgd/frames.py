@@ -34,11 +34,20 @@ def _features(X: Any) -> Any:
     if hasattr(X, "tocsr"):
         return X.tocsr()
     if hasattr(X, "iloc"):  # pandas, whose index is no feature
-        return pa.table({str(name): pa.array(column, from_pandas=True) for name, column in X.items()})
+        if X.ndim < 2:
+            raise ValueError("X is a Series, and needs a row for each example: pass a DataFrame")
+        try:
+            return pa.table({str(name): pa.array(column, from_pandas=True) for name, column in X.items()})
+        except (pa.ArrowException, OverflowError, TypeError):  # a column of mixed kinds
+            return X.to_dict("records")
+    if isinstance(X, dict):  # of columns
+        return pa.table(X)
     if hasattr(X, "__arrow_c_stream__"):
         return pa.table(X)
-    if isinstance(X, np.ndarray) and X.ndim < 2:
-        raise ValueError(f"X has the shape {X.shape}, and needs a row for each example")
+    if isinstance(X, np.ndarray):
+        if X.ndim < 2:
+            raise ValueError(f"X has the shape {X.shape}, and needs a row for each example")
+        return np.asarray(X)  # a row of np.matrix would still have two axes
     return X
 
 
@@ -76,8 +85,8 @@ def _decode(decoder: Decoder, X: Any, others: dict[str, Any]) -> Batch:
     if isinstance(X, np.ndarray) and simple and (batch := _matrix(decoder, X, others)):
         return batch
     if isinstance(X, pa.Table):
-        x = X.to_struct_array().combine_chunks()
         if simple and X.num_columns:
+            x = X.to_struct_array().combine_chunks()
             return decoder.table(pa.record_batch({"x": x, **others}))
         X = X.to_pylist()
     elif hasattr(X, "indptr"):  # a row is a dict of its stored entries

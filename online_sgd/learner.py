@@ -34,6 +34,10 @@ class Learner:
         self.rows = Rows(1, 1, 4096)
         self.recruit(plan(settings, 1, 1, 1), 1)
 
+    @property
+    def diverged(self) -> bool:
+        return all(member.diverged for member in self.members)
+
     def parts(self) -> dict[str, Struct]:
         """Everything learned, by name."""
         members = {f"member{index}": member for index, member in enumerate(self.members)}
@@ -146,7 +150,7 @@ class Learner:
         )
         fitting = (budget - fixed) // (NAME_BYTES + self.encoder.bytes_per_slot() + first - fixed)
         # However small the budget, the vocabulary holds the record at hand.
-        limit = max(fitting, FIRST_CAPACITY, 2 * self.encoder.layout.size)
+        limit = max(fitting, FIRST_CAPACITY, 2 * self.encoder.layout.size * growing)
         self._regroup(stays, self.outputs)
         self._move(
             vocabulary.plan(limit) if growing or limit < vocabulary.capacity else self._stay(), outputs

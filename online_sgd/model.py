@@ -1,6 +1,7 @@
 """The model, as Python programs and the service use it."""
 
 import copy
+import math
 import warnings
 from collections.abc import Iterable
 from functools import cached_property
@@ -13,7 +14,7 @@ import numpy as np
 from . import summary
 from .compiled.struct import Array
 from .drift import Drift
-from .errors import BadRecordError
+from .errors import BadRecordError, DivergedError
 from .features import messages
 from .features.batch import LEARN, SCORE, Batch, Reject
 from .features.decoder import Decoder
@@ -40,7 +41,7 @@ class Model:
     """Learns one example at a time. Takes the fields of `Settings` as keywords. Not thread-safe."""
 
     def __init__(self, task: str, **settings: Any) -> None:
-        self.settings = Settings.model_validate({"task": task, **settings})
+        self.settings = Settings.read({"task": task, **settings})
         self.learner, self.fields, self.drift = Learner(self.settings), Fields(), Drift()
         waits = self.settings.join_seconds or self.settings.delay
         self.join = Join(self.settings, self.learner) if waits else None
@@ -176,13 +177,19 @@ class Model:
             if rejects:
                 raise BadRecordError(rejects[0].detail)
             served[start:reached], start = learner.rows.served[: reached - start], reached
-        return served
+        if np.isfinite(served).all():
+            return served
+        if learner.diverged:
+            raise DivergedError("a model that has diverged does not predict: load its last checkpoint")
+        raise BadRecordError("the prediction overflows: the record's numbers are too large for this model")
 
     def _serve_one(self, batch: Batch) -> list[float]:
         if self.learner.run(batch, 0, 1, SCORE, rejects := list[Reject]()) and not rejects:
-            self.fields.asked.observe(batch, 0, 1)
-            return self.learner.rows.served[0].tolist()  # type: ignore[no-any-return]
-        return self.serve(batch)[0].tolist()  # type: ignore[no-any-return]
+            served: list[float] = self.learner.rows.served[0].tolist()
+            if math.isfinite(sum(served)):
+                self.fields.asked.observe(batch, 0, 1)
+                return served
+        return list(self.serve(batch)[0].tolist())
 
     def predict(self, batch: Batch) -> list[Reply]:
         """The HTTP reply for each record."""

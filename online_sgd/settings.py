@@ -1,13 +1,15 @@
 """Everything that defines a model. Flags, TOML keys and environment variables derive from these fields."""
 
-from typing import Any, Literal, Self
+import difflib
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from . import combinations
+from . import combinations, limits
+from .errors import SettingsError
 
 Names = tuple[str, ...]
-Sizes = tuple[PositiveInt, ...]
+Sizes = tuple[Annotated[int, Field(ge=1, le=limits.FEATURES)], ...]
 Loss = Literal[
     "squared", "absolute", "huber", "quantile", "one-sided",
     "logistic", "hinge", "exponential", "savage", "tangent", "softmax",
@@ -52,7 +54,7 @@ class RecordSettings(Section):
     @field_validator("target", "weight", "id", "time_field", "positive", mode="before")
     @classmethod
     def _text_or_nothing(cls, value: object) -> object:
-        return str(value) if isinstance(value, int) else value or None
+        return str(value) if isinstance(value, int | float) else value or None
 
     @field_validator("timezone")
     @classmethod
@@ -148,6 +150,22 @@ class Settings(MemberSettings, RecordSettings):
         combinations.check(self)
         return self
 
+    @classmethod
+    def read(cls, given: dict[str, Any]) -> Self:
+        """The settings, or a SettingsError that says in one line what is wrong with them."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise SettingsError("; ".join(map(cls._explain, error.errors()))) from None
+
+    @classmethod
+    def _explain(cls, problem: Any) -> str:
+        name, message = "".join(problem["loc"][:1]), str(problem["msg"]).removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            near = difflib.get_close_matches(name, cls.model_fields, 1)
+            return f"{name} is not a setting" + (f": did you mean {near[0]}?" if near else "")
+        return f"{name}={problem['input']!r}: {message}" if name else message
+
     @property
     def loss_name(self) -> Loss:
         return self.loss or combinations.LOSSES[self.task][0]
@@ -179,4 +197,4 @@ class Settings(MemberSettings, RecordSettings):
                 known = ", ".join(MemberSettings.model_fields)
                 raise ValueError(f"--race cannot vary {name!r}; it takes NAME=VALUE for {known}")
             varied[name] = value.split("x") if name in ("hidden", "conv") else value
-        return Settings(**{**varied, "race": ()})
+        return Settings.read({**varied, "race": ()})

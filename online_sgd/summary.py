@@ -1,13 +1,15 @@
 """What a model says about itself."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .compiled.struct import Array, Struct
-from .features.batch import CATEGORY, NUMBER
+from .features.batch import CATEGORY, NUMBER, PRESENCE
+from .features.names import combine
 from .learner import Learner
 
 LARGEST = 100  # weights in a summary, for each output
@@ -50,8 +52,6 @@ def digest(learner: Learner) -> str:
 
 def classes(learner: Learner) -> dict[str, Any]:
     """Each class's name, and its value as it first came: a string, a number or a boolean."""
-    import json
-
     names = learner.encoder.classes
     return {
         names[k]: names[k] if names.kinds[k] == CATEGORY else json.loads(names[k]) for k in range(names.count)
@@ -70,6 +70,15 @@ def scaled_weights(learner: Learner) -> tuple[Array, float]:
     return weights / (mass or 1), mass
 
 
+def _carriers(learner: Learner, numbers: Array) -> Array:
+    """The slot that is 1 whenever each of these is present: its indicator, or else the intercept."""
+    names = learner.encoder.vocabulary.names
+    indicators = np.flatnonzero(names.kinds[: names.count] == PRESENCE)
+    slots = dict(zip(names.keys[indicators].tolist(), indicators.tolist(), strict=True))
+    keys: Any = names.keys[numbers]
+    return np.array([slots.get(key, 0) for key in np.asarray(combine(keys, PRESENCE)).tolist()], int)
+
+
 def weights(learner: Learner, largest: int | None = LARGEST) -> tuple[dict[str, Any], str]:
     """The weights that matter most, in the features' own units, and a line that says what they describe."""
     encoder, (scaled, share) = learner.encoder, scaled_weights(learner)
@@ -82,7 +91,7 @@ def weights(learner: Learner, largest: int | None = LARGEST) -> tuple[dict[str, 
         scaled
         * np.where(numbers, np.divide(1, spreads, np.zeros_like(spreads), where=spreads > 0), 1)[:, None]
     )
-    own[0] -= (centres * numbers) @ own
+    np.subtract.at(own, _carriers(learner, np.flatnonzero(numbers)), centres[numbers, None] * own[numbers])
     centres, spreads = encoder.label_scaler.frames(learner.outputs)
     own *= spreads
     own[0] += centres

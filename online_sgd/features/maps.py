@@ -76,7 +76,7 @@ class Polynomial(Identity):
 
 @function
 def _uniform(key: int, draw: int) -> float:
-    return ((scramble(combine(key, draw)) & (2**53 - 1)) + 0.5) / 2**53
+    return ((scramble(combine(key, scramble(scramble(draw)))) & (2**53 - 1)) + 0.5) / 2**53
 
 
 class Fourier(Identity):

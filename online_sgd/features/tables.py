@@ -63,7 +63,7 @@ def write(table: Any) -> bytes | None:
 
     for place, column in places:
         if column.type == pa.bool_():
-            cells(place, "u1")[:] = np.nan_to_num(column.cast(pa.int8()).to_numpy(False), nan=-2) + 0xC2
+            cells(place, "u1")[:] = column.cast(pa.int16()).fill_null(-2).to_numpy() + 0xC2
         elif column.type != pa.string():
             tags: Any = 0xD3 if column.type == pa.int64() else 0xCB
             words = column.view(pa.int64())
