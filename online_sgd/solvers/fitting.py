@@ -70,7 +70,7 @@ class Fitting:
         if not model.examples:
             raise Error("there is no example to fit")
         problem = Problem(model.settings, self._data.encode(), model.learner.encoder.vocabulary.names.count)
-        name = options.choose(model.settings, math.prod(problem.shape))
+        name = options.choose(model.settings, math.prod(problem.shape), problem.examples)
         with np.errstate(all="ignore"):  # divergence is caught below
             solver = SOLVERS[name](problem, options)
             point = problem.at(problem.proximal(np.zeros(problem.shape), 0.0))

@@ -63,10 +63,11 @@ class SolverSettings(Section):
         if solver in ("svrg", "saga") and model.radius:
             yield f"--solver {solver} moves few weights at once, and --radius ties all: use --solver proximal"
 
-    def choose(self, model: Settings, weights: int) -> SolverName:
-        """The solver for a model with so many weights."""
+    def choose(self, model: Settings, weights: int, examples: int) -> SolverName:
+        """The solver for a model with so many weights. A Hessian costs examples × weights²."""
         if self.solver:
             return self.solver
-        if model.loss_name in CURVED and not changed(model, *CONSTRAINTS) and weights <= 512:
+        small = weights <= 128 or (examples + weights) * weights**2 <= 1e10
+        if small and model.loss_name in CURVED and not changed(model, *CONSTRAINTS):
             return "newton"
         return "sgd" if model.loss_name not in SMOOTH else "proximal" if model.radius else "saga"
