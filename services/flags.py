@@ -11,6 +11,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
+from online_sgd.combinations import flag
 from online_sgd.errors import SettingsError
 from online_sgd.settings import Settings
 
@@ -28,7 +29,7 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[str
     flags = vars(_parser().parse_args(arguments))
     command = flags.pop("command")
     options = COMMANDS[command]
-    fields = {key: field for _, key, field in _fields(options)}
+    fields = {key: field for _, key, field in settings_of(options)}
     config = flags.pop("config", environment.get(f"{PREFIX}CONFIG"))
     variables = {key: value for key in fields if (value := environment.get(PREFIX + key.upper()))}
     flags = {key: ",".join(value) if isinstance(value, list) else value for key, value in flags.items()}
@@ -53,7 +54,7 @@ def explain(error: ValidationError) -> str:
             "is required" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
         )
         separator = " " if problem["type"] == "missing" else ": "
-        problems.append(f"{_flag(keys[0])}{separator}{message}" if keys else message)
+        problems.append(f"{flag(keys[0])}{separator}{message}" if keys else message)
     return "; ".join(problems)
 
 
@@ -66,15 +67,11 @@ def misspelt(environment: Mapping[str, str]) -> Iterator[str]:
                 yield f"{name} is not a setting, and is ignored; did you mean {PREFIX}{match}?"
 
 
-def _flag(key: str) -> str:
-    return "--" + key.replace("_", "-")
-
-
-def _fields(options: type[BaseModel]) -> Iterator[tuple[str, str, FieldInfo]]:
+def settings_of(options: type[BaseModel]) -> Iterator[tuple[str, str, FieldInfo]]:
     """Each setting's group in the help, its key and its field."""
     for owner in options.__mro__:
         if owner is ModelOptions:
-            yield from _fields(Settings)
+            yield from settings_of(Settings)
             continue
         group = owner.__name__.removesuffix("Options").removesuffix("Settings").lower() or "model"
         parents = {name for base in owner.__bases__ for name in getattr(base, "model_fields", ())}
@@ -85,7 +82,7 @@ def _fields(options: type[BaseModel]) -> Iterator[tuple[str, str, FieldInfo]]:
 
 
 def _known_keys() -> set[str]:
-    return {key for options in COMMANDS.values() for _, key, _ in _fields(options)}
+    return {key for options in COMMANDS.values() for _, key, _ in settings_of(options)}
 
 
 def _kinds(field: FieldInfo) -> list[Any]:
@@ -123,17 +120,17 @@ def _parser() -> argparse.ArgumentParser:
         )
         command.add_argument("--config", metavar="FILE", help="Read settings from this TOML file.")
         groups: dict[str, Any] = {name: command, "general": command}
-        for title, key, field in _fields(options):
+        for title, key, field in settings_of(options):
             if title not in groups:
                 groups[title] = command.add_argument_group(title)
             if key == options.positional:
                 command.add_argument(key, nargs="?", metavar=key.upper(), help=field.description)
             else:
-                groups[title].add_argument(_flag(key), **_argument(field))
+                groups[title].add_argument(flag(key), **argument(field))
     return parser
 
 
-def _argument(field: FieldInfo) -> dict[str, Any]:
+def argument(field: FieldInfo) -> dict[str, Any]:
     text = (field.description or "").replace("%", "%%")
     kind, *other_kinds = _kinds(field)
     if kind is bool:
