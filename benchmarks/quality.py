@@ -156,7 +156,7 @@ def calibration(streams):
             intervals = (reply.get("interval", (0, -1)) for reply in _served(task, examples))
             hits = [low <= y <= high for (low, high), (_, y) in zip(intervals, examples, strict=True)]
             rows.append((f"{name}: labels inside the 90% interval", f"{np.mean(hits):.1%}"))
-    examples = _linear_stream("binary", 1_000_000, 1, bias=-8.4)
+    examples = _linear_stream("binary", 1_000_000, 1, bias=-9.1)
     mean = np.mean([reply["probabilities"]["1"] for reply in _served("binary", examples)])
     rate = np.mean([y for _, y in examples])
     rows.append(

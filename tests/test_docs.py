@@ -22,4 +22,6 @@ def test_links_lead_to_files_and_headings(page):
         assert target.exists(), link
         if heading:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-").lower() for title in titles], link
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-").lower() for title in titles], (
+                link
+            )

@@ -150,10 +150,15 @@ class Race(Mixture):
             for k in range(self.outputs):
                 card[k * self.line + STACK] = self.stack.score(card, k * self.line + MEMBERS)
             self.predict(card, 0, RIVALS)
+        pull = 1.0
         for k in range(self.outputs):
-            slope = (self.predictions[k, 1] - self.truth(rows, row, k)) / unit
+            predicted = self.predictions[k, 1]
+            slope = (predicted - self.truth(rows, row, k)) / unit
+            if self.binary:  # damped by its own gradient, each rare positive would count for too little
+                usual = math.sqrt(predicted * (1 - predicted))
+                slope, pull = usual, slope / usual
             self.stack.add(slope, card, k * self.line + MEMBERS, k == 0)
-        self.stack.update(importance)
+        self.stack.update(importance, pull)
 
     @inline
     def _reweigh(self, importance: float) -> None:

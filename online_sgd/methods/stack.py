@@ -40,7 +40,8 @@ class Stack(Struct):
             self.gradient[at] = part if fresh else self.gradient[at] + part
 
     @inline
-    def update(self, importance: float) -> None:
+    def update(self, importance: float, pull: float) -> None:
+        """The loss's gradient is `pull` times g."""
         size, spread = len(self.weights), lanes(0.0)
         for start in range(0, size, LANES):
             gain = lanes(0.0)
@@ -53,7 +54,7 @@ class Stack(Struct):
             return
         for start in range(0, size, LANES):
             gain = self.gains[span(start, size - start)]
-            self.weights[span(start, size - start)] -= damping * gain
+            self.weights[span(start, size - start)] -= pull * damping * gain
             for i in range(size):
                 self.covariance[span(i * size + start, size - start)] -= damping * (self.gains[i] * gain)
         for i in range(size):
