@@ -177,16 +177,16 @@ class Model:
             if rejects:
                 raise BadRecordError(rejects[0].detail)
             served[start:reached], start = learner.rows.served[: reached - start], reached
-        if np.isfinite(served).all():
-            return served
         if learner.diverged:
             raise DivergedError("a model that has diverged does not predict: load its last checkpoint")
-        raise BadRecordError("the prediction overflows: the record's numbers are too large for this model")
+        if not np.isfinite(served).all():
+            raise BadRecordError("the prediction overflows: its numbers are too large for this model")
+        return served
 
     def _serve_one(self, batch: Batch) -> list[float]:
         if self.learner.run(batch, 0, 1, SCORE, rejects := list[Reject]()) and not rejects:
             served: list[float] = self.learner.rows.served[0].tolist()
-            if math.isfinite(sum(served)):
+            if math.isfinite(sum(served)) and not self.learner.members[0].diverged:
                 self.fields.asked.observe(batch, 0, 1)
                 return served
         return list(self.serve(batch)[0].tolist())

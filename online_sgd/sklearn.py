@@ -24,7 +24,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return {name: getattr(self, name) for name in ("epochs", "shuffle", *self._given)}
 
     def set_params(self, **params: Any) -> Self:
-        self._given += tuple(name for name in params if name in Settings.model_fields.keys() - self._given)
+        new = {name: params[name] for name in params if name in Settings.model_fields.keys() - self._given}
+        self.__dict__.update(new, _given=(*self._given, *new))
         super().set_params(**params)
         return self
 

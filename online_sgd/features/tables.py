@@ -15,7 +15,8 @@ def simplify(column: Any) -> Any:
     """The column as booleans, int64, float64 or strings, or None if its cells are not that simple."""
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return simplify(column.dictionary_decode())
+        values = simplify(column.dictionary)  # first, as Arrow cannot take from Polars' string views
+        return None if values is None else values.take(column.indices)
     if pa.types.is_boolean(kind):
         return column
     if pa.types.is_integer(kind) and kind != pa.uint64():

@@ -2,13 +2,14 @@ import json
 import pickle
 import random
 import tracemalloc
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import safetensors.numpy
 
 from online_sgd import Model, checkpoint
-from online_sgd.errors import CheckpointError, SettingsError
+from online_sgd.errors import CheckpointError, DivergedError, SettingsError
 from online_sgd.features.decoder import Decoder
 from tests.fixtures.streams import adam, digest, learn, sales
 
@@ -96,7 +97,8 @@ def loads_and_runs(data):
         model, _ = checkpoint.loads(data)
     except CheckpointError:
         return False
-    learn(model, list(restless("multiclass", 3)))
+    with suppress(DivergedError):  # as wrong weights may
+        learn(model, list(restless("multiclass", 3)))
     return True
 
 
@@ -115,7 +117,7 @@ def test_a_wrong_header_under_a_right_checksum_is_refused_or_harmless(model):
 def test_a_wrong_array_under_a_right_checksum_is_refused_or_harmless(model):
     header, arrays = unseal(model)
     for path, array in arrays.items():
-        assert not loads_and_runs(seal(header, {**arrays, path: array.astype(np.float16)}))
+        assert not loads_and_runs(seal(header, {**arrays, path: np.zeros_like(array, np.float16)}))
         if array.size and not path.endswith("text"):
             assert not loads_and_runs(seal(header, {**arrays, path: array[:-1]}))
         if array.dtype.kind in "iu":

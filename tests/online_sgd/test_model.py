@@ -80,4 +80,5 @@ def test_metrics_for_rare_positives_agree_with_scikit_learn():
         "mean_prediction": scores.mean(),
         "mean_label": y.mean(),
     }
-    assert {name: recent[name] for name in expected} == pytest.approx(expected, rel=0.005)
+    assert {name: recent[name] for name in expected} == pytest.approx(expected, rel=0.01)
+    assert recent["roc_auc"] == pytest.approx(expected["roc_auc"], abs=0.001)

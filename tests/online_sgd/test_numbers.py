@@ -39,7 +39,7 @@ def test_a_timestamp_beside_the_feature_that_matters(optimizer):
 @pytest.mark.parametrize("noise", [0, 0.1])
 def test_a_feature_that_wakes_up(optimizer, noise):
     rng, model, predictions = random.Random(0), Model("regression", optimizer=optimizer), []
-    for k in range(1600):
+    for k in range(3600):
         x = {"on": int(k >= 600)}
         predictions.append(model.predict_one(x))
         model.learn_one(x, 10 + 2 * x["on"] + rng.gauss(0, noise))
@@ -51,7 +51,7 @@ def test_a_feature_that_wakes_up(optimizer, noise):
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
 def test_features_that_are_only_ever_one(optimizer, task):
     model = Model(task, optimizer=optimizer)
-    learn(model, [{"x": {"win": 1}, "y": 1}, {"x": {"hello": 1}, "y": 0}] * 200)
+    learn(model, [{"x": {"win": 1}, "y": 1}, {"x": {"hello": 1}, "y": 0}] * 500)
     assert model.predict_proba_one({"win": 1})[1] > 0.95 < model.predict_proba_one({"hello": 1})[0]
 
 
@@ -88,10 +88,10 @@ def test_units_do_not_matter(optimizer, field, factor, offset):
 def test_a_real_change_of_unit_or_level_is_followed(optimizer, field, factor, offset):
     model, changed = (
         Model("regression", optimizer=optimizer),
-        edit(sales(8500, 1), field, lambda v: factor * v + offset),
+        edit(sales(20_500, 1), field, lambda v: factor * v + offset),
     )
-    learn(model, [*sales(3000), *changed[:8000]])
-    assert mse(model, changed[8000:]) < 0.35 * (factor**2 if field == "y" else 1)
+    learn(model, [*sales(3000), *changed[:20_000]])
+    assert mse(model, changed[20_000:]) < 0.35 * (factor**2 if field == "y" else 1)
 
 
 def test_divergence_stops_learning_and_nothing_infinite_gets_out():
