@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from .served import LATENCY_BOUNDS, Served
 
 if TYPE_CHECKING:
     from .consumer import Consumer
+    from .publisher import Publisher
 
 PREFIX = "online_sgd_"
 
@@ -35,7 +36,7 @@ _JOIN = {
 }
 
 
-class _Families(Collector):
+class Families(Collector):
     def __init__(self, name: str) -> None:
         self._name = name
 
@@ -50,8 +51,19 @@ class _Families(Collector):
             family.add_sample(sample_name, {"model": self._name, **dict(named)}, value)
         return family
 
+    def _mismatch(self, shares: Mapping[tuple[str, str], float]) -> Metric:
+        return self._family(
+            "gauge", "mismatch_ratio", "Share of fields that do not fit.", shares, "side", "kind"
+        )
 
-class ModelMetrics(_Families):
+    def _latency(self, counts: Sequence[float], seconds: float) -> Metric:
+        family = HistogramMetricFamily(PREFIX + "predict_seconds", "Time to predict.", labels=["model"])
+        buckets = zip([*map(str, LATENCY_BOUNDS), "+Inf"], accumulate(counts), strict=True)
+        family.add_metric([self._name], list(buckets), seconds)
+        return family
+
+
+class ModelMetrics(Families):
     def __init__(self, name: str, served: Served) -> None:
         super().__init__(name)
         self._served = served
@@ -80,14 +92,9 @@ class ModelMetrics(_Families):
         yield self._family(
             "gauge", "member_weight", "Each member's share of the mixture.", vitals.members, "member"
         )
-        yield self._family(
-            "gauge", "mismatch_ratio", "Share of fields that do not fit.", vitals.mismatch, "side", "kind"
-        )
+        yield self._mismatch(vitals.mismatch)
         yield from self._join(vitals.join or {})
-        latency = HistogramMetricFamily(PREFIX + "predict_seconds", "Time to predict.", labels=["model"])
-        buckets = zip([*map(str, LATENCY_BOUNDS), "+Inf"], accumulate(self._served.latencies), strict=True)
-        latency.add_metric([self._name], list(buckets), self._served.seconds_answering)
-        yield latency
+        yield self._latency(self._served.latencies, self._served.seconds_answering)
 
     def _join(self, join: dict[str, Any]) -> Iterator[Metric]:
         """All 0 without a join."""
@@ -101,7 +108,7 @@ class ModelMetrics(_Families):
         )
 
 
-class ConsumerMetrics(_Families):
+class ConsumerMetrics(Families):
     def __init__(self, name: str, consumer: Consumer) -> None:
         super().__init__(name)
         self._consumer = consumer
@@ -122,3 +129,13 @@ class ConsumerMetrics(_Families):
         yield self._family(
             "gauge", "unsaved_examples", "Examples learned since the last checkpoint.", unsaved
         )
+
+
+class PublisherMetrics(Families):
+    def __init__(self, name: str, publisher: Publisher) -> None:
+        super().__init__(name)
+        self._publisher = publisher
+
+    def collect(self) -> Iterator[Metric]:
+        failures = self._publisher.failures
+        yield self._family("counter", "publish_failures", "Calls to the object store that failed.", failures)

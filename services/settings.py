@@ -7,8 +7,10 @@ and `--help` groups the flags by the class that declares them.
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -24,6 +26,7 @@ from online_sgd.solvers.settings import SolverSettings
 
 from .files.settings import FeedSettings, FileSettings, LearnSettings
 from .sources.kafka.settings import KafkaSettings
+from .sources.ray.settings import RaySettings
 
 Start = Literal["earliest", "latest"] | datetime
 
@@ -45,6 +48,15 @@ def _place(*words: str, numbers: bool = False) -> BeforeValidator:
         return time if time.tzinfo else time.replace(tzinfo=UTC)
 
     return BeforeValidator(parse)
+
+
+def _without_secrets(place: str) -> str:
+    if "://" in place and ((url := urlsplit(place)).password or url.query):
+        raise ValueError("the URL appears in logs, so give the store its credentials in the environment")
+    return place
+
+
+Place = Annotated[str, Field(min_length=1), AfterValidator(_without_secrets)]
 
 
 class GeneralOptions(BaseModel):
@@ -93,7 +105,7 @@ class HttpOptions(GeneralOptions):
     max_body_mb: int = Field(16, ge=1, description="The largest request body.")
 
 
-class RunOptions(ModelOptions, KafkaSettings, HttpOptions, HistoryOptions):
+class RunOptions(ModelOptions, KafkaSettings, RaySettings, HttpOptions, HistoryOptions):
     """Learn from a topic, a growing file or POST /learn, and serve predictions."""
 
     state: Path = Field(description="The folder of checkpoints.")
@@ -105,9 +117,21 @@ class RunOptions(ModelOptions, KafkaSettings, HttpOptions, HistoryOptions):
     allow_learn: bool | None = Field(
         None, description="Let POST /learn append to the log. By default, only to the embedded log."
     )
+    publish: Place | None = Field(
+        None,
+        description="Copy checkpoints to this object store, such as s3://bucket/model, and resume from it.",
+    )
 
     @model_validator(mode="after")
     def _one_log(self) -> Self:
+        if self.publish and "://" not in self.publish:
+            raise ValueError("--publish takes a URL, such as s3://bucket/model or file:///mnt/model")
+        if self.state.parts[:1] and self.state.parts[0].endswith(":"):
+            raise ValueError("--state is a folder on this machine; give an object store as --publish")
+        if self.ray and not self.kafka:
+            raise ValueError("--ray needs --kafka, since only a topic has partitions to share out")
+        if "readers" in self.model_fields_set and not self.ray:
+            raise ValueError("--readers needs --ray")
         if self.kafka and self.file:
             raise ValueError("give --kafka or --file, not both")
         if self.kafka and not self.topic:
@@ -119,6 +143,15 @@ class RunOptions(ModelOptions, KafkaSettings, HttpOptions, HistoryOptions):
         if isinstance(self.start, datetime) and not self.kafka:
             raise ValueError("--start takes a time only with --kafka, since lines of a file carry none")
         return self
+
+
+class ServeOptions(HttpOptions):
+    """Serve predictions only, following a learner's checkpoints."""
+
+    state: Place = Field(description="A learner's --state folder or --publish URL, or one checkpoint file.")
+    checkpoint: int | None = Field(None, ge=1, description="Stay on the checkpoint of this number.")
+    workers: int = Field(1, ge=1, le=256, description="Processes that answer requests.")
+    poll_seconds: float = Field(1, ge=0.001, le=3600, description="Time between looks for a new checkpoint.")
 
 
 class DemoOptions(ModelOptions, KafkaSettings, HttpOptions):
@@ -207,6 +240,7 @@ class RollbackOptions(GeneralOptions, KafkaSettings):
 
 COMMANDS: dict[str, type[GeneralOptions]] = {
     "run": RunOptions,
+    "serve": ServeOptions,
     "demo": DemoOptions,
     "learn": LearnOptions,
     "fit": FitOptions,

@@ -6,7 +6,7 @@ import logging
 import re
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -33,6 +33,11 @@ class Entry(NamedTuple):
     examples: int
     path: Path
 
+    @classmethod
+    def unnumbered(cls, path: Path) -> Entry:
+        """One file, under any name. Replacing it makes another entry."""
+        return cls(0, datetime.fromtimestamp(path.stat().st_mtime, UTC), 0, path)
+
 
 class Saved(NamedTuple):
     model: Model
@@ -45,7 +50,11 @@ def history(folder: Path) -> list[Entry]:
     """The folder's checkpoints, oldest first."""
     checkpoints = folder / "checkpoints"
     # Unlike glob, iterdir raises on a folder that cannot be read, which must not pass for an empty one.
-    paths = checkpoints.iterdir() if checkpoints.exists() else ()
+    return entries_of(checkpoints.iterdir() if checkpoints.exists() else ())
+
+
+def entries_of(paths: Iterable[Path]) -> list[Entry]:
+    """Those of the paths that are named like checkpoints, by number."""
     return sorted(
         Entry(int(match[1]), datetime.fromisoformat(match[2]), int(match[3]), path)
         for path in paths
@@ -88,14 +97,18 @@ def new_model(given: Mapping[str, Any]) -> Model:
     return Model(**given)
 
 
-def worth_keeping(entries: Sequence[Entry], options: HistoryOptions) -> list[Entry]:
+def worth_keeping(
+    entries: Sequence[Entry],
+    options: HistoryOptions,
+    size: Callable[[Entry], int] = lambda entry: entry.path.stat().st_size,
+) -> list[Entry]:
     """The latest, and the first of each recent hour and day that has any. Oldest first."""
     kept = set(entries[-options.keep_recent :])
     for seconds, count in ((3600, options.keep_hourly), (86400, options.keep_daily)):
         firsts = {entry.time.timestamp() // seconds: entry for entry in reversed(entries)}
         kept.update(list(firsts.values())[:count])
     ordered = sorted(kept)
-    sizes = [entry.path.stat().st_size for entry in ordered]
+    sizes = list(map(size, ordered))
     while len(ordered) > 2 and sum(sizes) > options.keep_mb << 20:
         # The one closest in time to its predecessor goes, so what is left still reaches far back.
         crowded = min(range(len(ordered) - 2), key=lambda i: _spacing(ordered, i))
@@ -182,13 +195,13 @@ class State:
                 if path not in kept and (_NAME.fullmatch(path.name) or path.suffix == ".tmp"):
                     path.unlink()
 
-    def set_aside(self, label: str, after: Path) -> None:
-        """Move the checkpoints newer than `after` to the folder `label`, which holds only the last lot."""
+    def set_aside(self, label: str, after: Path | None) -> None:
+        """Move the checkpoints after one, or all, to the folder `label`, which holds only the last lot."""
         paths = [entry.path for entry in history(self.folder)]
-        if newer := paths[paths.index(after) + 1 :]:
+        if newer := paths[paths.index(after) + 1 if after else 0 :]:
             aside = self.folder / label
             shutil.rmtree(aside, ignore_errors=True)
             aside.mkdir()
             for path in reversed(newer):
                 path.rename(aside / path.name)
-            log.warning("moved %d newer checkpoints to %s", len(newer), aside)
+            log.warning("moved %d checkpoints to %s", len(newer), aside)

@@ -19,9 +19,9 @@ class Threads:
         # A plain flag: a signal handler that sets an Event can deadlock with the wait that it interrupts.
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, self._stop)
+            signal.signal(number, self.stop)
 
-    def _stop(self, *_: object) -> None:
+    def stop(self, *_: object) -> None:
         self._stopping = True
 
     def stopping(self) -> bool:
@@ -43,7 +43,7 @@ class Threads:
 
     def _fail(self, error: Error) -> None:
         self.failure = self.failure or error
-        self._stop()
+        self.stop()
 
     def wait(self) -> None:
         while not self._stopping:

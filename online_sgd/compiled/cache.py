@@ -44,6 +44,10 @@ class Callee(compiler.Compiler):  # type: ignore[misc]
         super().__init__(typing, target, _Unemitted(target.codegen(), "callee"), *others)
 
 
+def root() -> Path:
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("online-sgd"))
+
+
 @functools.cache
 def _folder(package: str) -> Path:
     """Numba misses edits to a callee in another file, so the folder is named after all that could be one."""
@@ -55,8 +59,7 @@ def _folder(package: str) -> Path:
         for path in sorted([*library.glob(f"{layer}.py"), *library.glob(f"{layer}/*.py")])
     )
     sources = b"".join(path.read_bytes() for path in paths) + b"checked" * bool(numba.config.BOUNDSCHECK)
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("online-sgd")
-    return Path(root) / hashlib.sha256(sources).hexdigest()[:16]
+    return root() / hashlib.sha256(sources).hexdigest()[:16]
 
 
 @functools.cache

@@ -14,8 +14,6 @@ from prometheus_client.registry import Collector
 
 from online_sgd.errors import BadRecordError, Error
 
-from .. import page
-from ..metrics import ModelMetrics
 from ..served import Served
 from ..settings import HttpOptions
 from . import reference
@@ -30,11 +28,11 @@ def create_app(
     collectors: Iterable[Collector],
     intake: Intake | str,
 ) -> FastAPI:
-    """`status` and `collectors` add to /model and /metrics. A string as `intake` says why /learn is off."""
+    """`status` adds to /model; `collectors` make /metrics. A string as `intake` says why /learn is off."""
     app = FastAPI(title="online-sgd", version=version("online-sgd"), docs_url=None, redoc_url=None)
     settings = served.model.settings
     registry = CollectorRegistry()
-    for collector in (ModelMetrics(options.name, served), *collectors):
+    for collector in collectors:
         registry.register(collector)
     one_copy = threading.Lock()
 
@@ -97,7 +95,6 @@ def create_app(
     def docs() -> HTMLResponse:
         return HTMLResponse(reference.render(app.openapi()))
 
-    app.include_router(page.router)
     return app
 
 

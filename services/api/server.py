@@ -18,18 +18,22 @@ from .gate import Gate
 GRACE_SECONDS = 1
 
 
+def listen(options: HttpOptions) -> socket.socket:
+    host, port = options.host, options.port
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise Error(f"cannot listen on {host}:{port}: {error.strerror}; see --port, --host") from None
+
+
 class Server:
-    def __init__(self, app: ASGIApp, served: Served, options: HttpOptions) -> None:
+    def __init__(
+        self, app: ASGIApp, served: Served, options: HttpOptions, listener: socket.socket | None = None
+    ) -> None:
         """Take the port at once, so that a clash is reported before anything is learned."""
-        host, six = options.host, ":" in options.host
-        try:
-            family = socket.AF_INET6 if six else socket.AF_INET
-            self._socket = socket.create_server((host, options.port), family=family, backlog=2048)
-        except OSError as error:
-            raise Error(
-                f"cannot listen on {host}:{options.port}: {error.strerror}; see --port, --host"
-            ) from None
-        self.url = f"http://{f'[{host}]' if six else host}:{self._socket.getsockname()[1]}"
+        self._socket, host = listener or listen(options), options.host
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         self._loop: asyncio.AbstractEventLoop | None = None
         served.give_way = self._give_way
         access = Access(options)

@@ -41,11 +41,10 @@ def open_log(options: RunOptions, state: State, decoder: Decoder, exits: ExitSta
     if options.kafka:
         # Importing a client takes time that the other logs need not spend.
         from .kafka.sink import DeadLetters, KafkaSink
-        from .kafka.source import KafkaSource
 
         saved = _resumable("kafka", options, state.positions)
         return Log(
-            exits.enter_context(closing(KafkaSource(options, decoder, saved, options.start or "earliest"))),
+            exits.enter_context(closing(_topic(options, decoder, saved, exits))),
             exits.enter_context(closing(KafkaSink(options))),
             exits.enter_context(closing(DeadLetters(options))) if options.dead_letter_topic else None,
         )
@@ -66,6 +65,24 @@ def open_log(options: RunOptions, state: State, decoder: Decoder, exits: ExitSta
         folder, decoder, saved or embedded.positions_at(folder, line), state.oldest_positions
     )
     return Log(own, own)
+
+
+def _topic(options: RunOptions, decoder: Decoder, saved: Positions | None, exits: ExitStack) -> Source:
+    from .kafka.source import KafkaSource
+    from .ray.cluster import connected
+
+    start = options.start or "earliest"
+    if not options.ray:
+        return KafkaSource(options, decoder, saved, start)
+    if decoder.settings.join_seconds:
+        raise SettingsError(
+            "--ray cannot read for a model with --join-seconds: the join takes all partitions in one "
+            "order of time, and each reader sees only its own. Leave --ray out"
+        )
+    exits.enter_context(connected(options, options.state))
+    from .ray.source import RaySource
+
+    return RaySource(options, decoder, saved, start, options.readers)
 
 
 def _resumable(kind: str, options: RunOptions, positions: Positions) -> Positions | None:

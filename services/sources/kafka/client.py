@@ -32,6 +32,7 @@ class RefusedError(UnavailableError):
 class Topic(NamedTuple):
     id: str  # in hexadecimal; empty before Kafka 2.8, which has none
     partitions: int
+    share: slice = slice(None)  # those of them that are read
 
 
 class Fetched(NamedTuple):

@@ -17,7 +17,7 @@ WATCH_SECONDS = 1.0
 
 
 def survey(admin: Admin, options: KafkaSettings) -> Layout:
-    return {name: find(admin, options, name) for name in options.topics}
+    return {name: find(admin, options, name)._replace(share=options.share) for name in options.topics}
 
 
 class Connection:

@@ -35,7 +35,9 @@ class Cursor(NamedTuple):
 
 
 def partitions(layout: Layout) -> list[Partition]:
-    return [(name, number) for name, topic in layout.items() for number in range(topic.partitions)]
+    return [
+        (name, number) for name, topic in layout.items() for number in range(topic.partitions)[topic.share]
+    ]
 
 
 def identify(layout: Layout) -> dict[str, str]:

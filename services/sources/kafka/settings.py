@@ -65,6 +65,11 @@ class KafkaSettings(BaseModel):
         return ("SASL_" if self.kafka_username else "") + ("SSL" if self.uses_tls else "PLAINTEXT")
 
     @property
+    def share(self) -> slice:
+        """Which partitions to read."""
+        return slice(None)
+
+    @property
     def group(self) -> str:
         return self.kafka_group or f"online-sgd.{self.topic}"
 

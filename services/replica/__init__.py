@@ -1,0 +1,1 @@
+"""Predictions only, from the checkpoints of a learner elsewhere."""

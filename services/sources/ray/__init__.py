@@ -1,0 +1,1 @@
+"""A topic, read and decoded by Ray actors for one learner."""
