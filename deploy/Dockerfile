@@ -1,7 +1,9 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t online-sgd .
 FROM python:3.12-slim AS build
+# Add s3 for --publish, and ray for --ray: --build-arg EXTRAS=fast,s3,ray
+ARG EXTRAS=fast
 COPY . /source
-RUN python -m venv /opt/online-sgd && /opt/online-sgd/bin/pip install --no-cache-dir '/source[fast]'
+RUN python -m venv /opt/online-sgd && /opt/online-sgd/bin/pip install --no-cache-dir "/source[$EXTRAS]"
 
 FROM python:3.12-slim
 COPY --from=build /opt/online-sgd /opt/online-sgd

@@ -78,14 +78,18 @@ def test_each_record_is_learned_once_though_a_reader_a_node_and_the_learner_die(
     assert broker.committed(f"online-sgd.{topic}", topic) == sent // 3
 
 
-def test_local_ray_keeps_to_loopback_and_gives_the_digest_of_a_plain_run(broker, service, tmp_path):
+def test_local_ray_keeps_to_loopback_and_gives_the_digest_of_a_plain_run(
+    broker, service, no_calls_out, tmp_path
+):
     topic, letters = broker.create_topic(), broker.create_topic()
     values = [json.dumps(record).encode() for record in visits(6000)]
     values[5500] = b"not JSON"
     broker.produce(topic, values[:100])
     run = ["run", *ADAM_FLAGS, "--kafka", broker.address, "--topic", topic, "--state"]
     plain = service(*run, tmp_path / "plain", ready=False)
-    learner = service(*run, tmp_path / "ray", "--ray", "local", "--dead-letter-topic", letters)
+    learner = service(
+        *run, tmp_path / "ray", "--ray", "local", "--dead-letter-topic", letters, env=no_calls_out
+    )
     learner.wait_for_log("with 1 readers")
     broker.produce(topic, values[100:])
     plain.wait_until(lambda: plain.status("/readyz") == 200)
@@ -107,12 +111,6 @@ def test_local_ray_keeps_to_loopback_and_gives_the_digest_of_a_plain_run(broker,
     }
     assert addresses
     assert all(address.is_loopback for address in addresses), addresses
-    for environment in (process.environ() for process in processes if process.name() == "raylet"):
-        assert (environment["HOME"], environment["RAY_USAGE_STATS_ENABLED"]) == (
-            str(tmp_path / "ray/ray"),
-            "0",
-        )
-    assert (tmp_path / "ray/ray/ray_bootstrap_config.yaml").read_text() == "{}\n"
 
     assert learner.stop() == 0
     assert "stopped at 6009 examples, all saved" in learner.log

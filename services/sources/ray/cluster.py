@@ -32,6 +32,8 @@ def confinement(home: Path) -> dict[str, str]:
     return {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback only
         "RAY_USAGE_STATS_ENABLED": "0",
+        # Some heads still report that reports are off. With no URL to call, that fails before any socket.
+        "RAY_USAGE_STATS_REPORT_URL": "off",
         "HOME": str(home.resolve()),
         # What workers would have found through the real home.
         "NUMBA_CACHE_DIR": str(compile_cache()),
