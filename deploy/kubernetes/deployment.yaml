@@ -7,8 +7,11 @@ spec:
   replicas: 1
   strategy:
     type: Recreate
+  selector:
+    matchLabels: {app.kubernetes.io/component: learner}
   template:
     metadata:
+      labels: {app.kubernetes.io/component: learner}
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "8000"

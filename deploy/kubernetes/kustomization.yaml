@@ -3,6 +3,9 @@ kind: Kustomization
 
 resources: [deployment.yaml, service.yaml, volume.yaml]
 
+# Add replicas, ray or both, as docs/scale.md describes.
+components: []
+
 labels:
   - pairs: {app.kubernetes.io/name: online-sgd}
     includeSelectors: true

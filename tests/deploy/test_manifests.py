@@ -1,6 +1,7 @@
 """No container runs here: the real tools read each manifest, and the real parser reads its command."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -70,3 +71,40 @@ def test_kubernetes_runs_one_learner_with_its_state_on_a_volume():
     claim = {"claimName": built["PersistentVolumeClaim"]["metadata"]["name"]}
     assert {"name": mount, "persistentVolumeClaim": claim} in pod["volumes"]
     assert built["Service"]["spec"]["selector"] == deployment["template"]["metadata"]["labels"]
+
+
+def test_kubernetes_with_replicas_and_ray(tmp_path):
+    kustomization = shutil.copytree(ROOT / "deploy/kubernetes", tmp_path / "copy") / "kustomization.yaml"
+    kustomization.write_text(
+        kustomization.read_text().replace("components: []", "components: [replicas, ray]")
+    )
+    items = yaml.safe_load_all(output("kustomize", "build", kustomization.parent))
+    built = {(item["kind"], item["metadata"]["name"]): item for item in items}
+    [replicas] = [item["spec"]["template"] for (kind, _), item in built.items() if kind == "Deployment"]
+    ray = built["RayCluster", "online-sgd"]["spec"]
+    head, [readers] = ray["headGroupSpec"]["template"], ray["workerGroupSpecs"]
+
+    def options_in(pod):
+        container = pod["spec"]["containers"][-1]
+        variables = built["ConfigMap", container["envFrom"][0]["configMapRef"]["name"]]["data"]
+        arguments = [variables.get(word.strip("$()"), word) for word in container["args"]]
+        return flags.parse(arguments, IMAGE_ENVIRONMENT | variables)[1]
+
+    learner = options_in(head)
+    assert options_in(replicas).state == learner.publish
+    assert learner.readers <= readers["replicas"] * int(readers["rayStartParams"]["num-cpus"])
+    pods = [head, replicas, readers["template"]]
+    assert len({container["image"] for pod in pods for container in pod["spec"]["containers"]}) == 1
+    for name, pod in [("online-sgd", head), ("online-sgd-replicas", replicas)]:
+        selector = built["Service", name]["spec"]["selector"].items()
+        assert [other for other in (head, replicas) if selector <= other["metadata"]["labels"].items()] == [
+            pod
+        ]
+    [home] = [volume["configMap"]["name"] for volume in head["spec"]["volumes"] if "configMap" in volume]
+    assert built["ConfigMap", home]["data"] == {"ray_bootstrap_config.yaml": "{}"}
+    # Kustomize adds its label to what a policy selects, so every pod of the cluster must carry it.
+    policy = built["NetworkPolicy", "online-sgd-ray"]["spec"]
+    for selector in (policy["podSelector"], policy["ingress"][0]["from"][0]["podSelector"]):
+        for pod in (head, readers["template"]):
+            labels = pod["metadata"]["labels"] | {"ray.io/cluster": "online-sgd"}
+            assert selector["matchLabels"].items() <= labels.items()
