@@ -38,11 +38,11 @@ class LedgerServed(Served):
     def __init__(self, model: Model, ledger: Ledger, worker: int) -> None:
         self._row = _rows(ledger)[worker].data.cast("B").cast("d")  # quicker than NumPy, an item at a time
         super().__init__(model)
-        self.latencies = self._row[:SECONDS]  # type: ignore[assignment]
+        self.latencies = self._row[:SECONDS]
 
     @property
     def seconds_answering(self) -> float:
-        return self._row[SECONDS]
+        return float(self._row[SECONDS])
 
     @seconds_answering.setter
     def seconds_answering(self, seconds: float) -> None:

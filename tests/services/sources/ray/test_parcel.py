@@ -1,6 +1,7 @@
 import json
 import pickle
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -33,7 +34,7 @@ def parcel_of(values, settings, every_message):
         Delivery(
             decoder.messages(values[a:b]), at(b).dump(), lambda i, a=a: f"{a + i}", values[a:b].__getitem__
         )
-        for a, b in zip(cuts, cuts[1:], strict=False)
+        for a, b in pairwise(cuts)
     ]
     return pickle.loads(pickle.dumps(pack(deliveries, at(0), every_message))).delivery({})
 
