@@ -31,7 +31,7 @@ FIXED = (
     *("fourier", "bandwidth", "race", "seed", "timezone"),
 )
 # The arrays whose size does not follow from the settings and the capacity.
-FREE_SHAPE = ("text", "ledger", *queue.COLUMNS)
+FREE_SHAPE = "text", "ledger"
 BLOCK = "block."
 
 EMPTY_BYTES = 256 << 20  # the most that a model may take before its first example, beyond the file's size
@@ -99,7 +99,8 @@ def _restore(header: dict[str, Any], arrays: dict[str, Array], settings: dict[st
         raise ValueError(f"it differs from its settings in {sorted(places.keys() ^ values.keys())}")
     for path, (owner, name) in places.items():
         empty, value = np.asarray(getattr(owner, name)), np.asarray(values[path])
-        free = name in FREE_SHAPE and empty.ndim == value.ndim
+        queued = isinstance(owner, queue.Queue) and name in queue.COLUMNS
+        free = (name in FREE_SHAPE or queued) and empty.ndim == value.ndim
         if empty.dtype != value.dtype or (empty.shape != value.shape and not free):
             raise ValueError(
                 f"{path} is {value.dtype}{list(value.shape)}, not {empty.dtype}{list(empty.shape)}"

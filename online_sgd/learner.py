@@ -163,9 +163,11 @@ class Learner:
         self._regroup([True] * len(self.members), outputs)
 
     def _regroup(self, stays: list[bool], outputs: int) -> None:
-        self.mixture.resize(
-            np.flatnonzero(np.repeat(stays, [member.size for member in self.members])), outputs
-        )
+        keep = np.flatnonzero(np.repeat(stays, [member.size for member in self.members]))
+        if len(keep) == 1 < len(self.mixture.weights):  # the race is over, as loading would find it
+            race, self.mixture = self.mixture, build_mixture(self.settings, 1)
+            self.mixture.ledger, self.mixture.line = race.ledger, race.line
+        self.mixture.resize(keep, outputs)
         self.teams, self.members = list(compress(self.teams, stays)), list(compress(self.members, stays))
         column = 0
         for member in self.members:
