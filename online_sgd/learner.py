@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -11,7 +12,7 @@ from . import limits
 from .compiled.struct import Array, Struct
 from .errors import DivergedError
 from .features import encoder as needs
-from .features.batch import LEARN, NUMBER, Batch, Reject
+from .features.batch import NUMBER, Batch, Reject
 from .features.encoder import Encoder
 from .features.names import LONGEST
 from .features.rows import Rows
@@ -20,6 +21,7 @@ from .methods.judging import build_mixture
 from .methods.member import Member
 from .methods.teams import Team, plan
 from .metrics import METRICS
+from .pipeline import FAILED, Pipeline
 from .settings import Settings
 
 NAME_BYTES = 8 + 1 + 8 + 16 + TEXT_BYTES  # a slot's key, kind, bound, share of the table, and text
@@ -38,29 +40,34 @@ class Learner:
     def diverged(self) -> bool:
         return all(member.diverged for member in self.members)
 
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self.encoder, self.rows, [*self.members, self.mixture, self.metrics])
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "pipeline"}  # it holds addresses
+
     def parts(self) -> dict[str, Struct]:
         """Everything learned, by name."""
         members = {f"member{index}": member for index, member in enumerate(self.members)}
         return {"encoder": self.encoder, **members, "mixture": self.mixture}
 
     def run(self, batch: Batch, start: int, stop: int, allowed: int, rejects: list[Reject]) -> int:
-        """Take as many records through as `rows` holds, and return where to go on from."""
-        reached, rows = self.encode(batch, start, stop, allowed, rejects), self.rows
-        for member in self.members:
-            member.process(rows)
-        if not self.mixture.process(rows) and allowed & LEARN:
+        """Take records through, and return where to go on from. Scoring alone leaves them all in `rows`."""
+        reached = self.pipeline.run(batch, start, stop, allowed)
+        if reached == FAILED:
             raise DivergedError(self._divergence())
-        if allowed & LEARN:
-            self.metrics.process(rows)
-        return reached
+        return self._unblock(batch, start, rejects) if reached == start < stop else reached
 
     def encode(self, batch: Batch, start: int, stop: int, allowed: int, rejects: list[Reject]) -> int:
         """`run` without the members: only the names, classes and scalers learn."""
         reached = self.encoder.encode(batch, start, stop, allowed, self.rows)
-        if reached == start < stop and (refusal := self._meet_need(batch, start)):
-            rejects.append(batch.reject(start, *refusal))
-            return start + 1
-        return reached
+        return self._unblock(batch, start, rejects) if reached == start < stop else reached
+
+    def _unblock(self, batch: Batch, row: int, rejects: list[Reject]) -> int:
+        if refusal := self._meet_need(batch, row):
+            rejects.append(batch.reject(row, *refusal))
+        return row + bool(refusal)
 
     def _meet_need(self, batch: Batch, row: int) -> tuple[str, str] | None:
         """Do what the encoder needs before this record, or give the reason why it is refused."""
@@ -178,6 +185,7 @@ class Learner:
         self._allot(len(self.rows.values))
 
     def _allot(self, values: int) -> None:
+        vars(self).pop("pipeline", None)
         self.rows = Rows(self.outputs, len(self.mixture.weights), values)
         self.encoder.layout.slots = np.zeros(values, np.int64)
         self.encoder.map.reserve(values)

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from .compiled.runtime import release_gil, take_gil
 from .compiled.struct import Array, Saved, Struct, function, inline, method
 from .features.batch import LEARN
 from .features.rows import Rows
@@ -66,8 +65,7 @@ class Metrics(Struct):
         raise NotImplementedError
 
     @method
-    def process(self, rows: Rows) -> None:
-        thread = release_gil(rows.count)
+    def process(self, rows: Rows) -> bool:
         for row in range(rows.count):
             if rows.rows[row].action & LEARN:
                 loss, baseline, other = self.measure(rows, row)
@@ -79,7 +77,7 @@ class Metrics(Struct):
                 block, loss = self.examples // BLOCK % BLOCKS, rows.rows[row].plain_loss or loss
                 self.blocks[block] = (self.blocks[block] if self.examples % BLOCK else 0) + loss / BLOCK
                 self.examples += 1
-        take_gil(thread)
+        return True
 
 
 class Regression(Metrics):

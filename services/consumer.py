@@ -5,9 +5,11 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
 from online_sgd.errors import DivergedError, Error
+from online_sgd.features.batch import Reject
 
 from .report import Warnings
 from .saver import Saver
@@ -33,6 +35,7 @@ class Consumer:
         saver: Saver,
         dead_letters: DeadLetterBox | None = None,
         clock: Callable[[], float] = time.monotonic,
+        learner: Executor | None = None,
     ) -> None:
         self.served = served
         self.source = source
@@ -41,6 +44,8 @@ class Consumer:
         self.positions = self.state.positions
         self.skips = Skips(clock)
         self.diverged: str | None = None
+        self._next: Delivery | None = None
+        self._learner = learner or ThreadPoolExecutor(1, "learner")
         self._dead_letters = dead_letters
         self._clock = clock
         self._warnings = Warnings()
@@ -61,8 +66,18 @@ class Consumer:
             self._save_last()
 
     def step(self) -> None:
-        if delivery := self._poll():
-            self._learn(delivery)
+        """Learn one delivery, which releases the GIL, while polling and decoding the next."""
+        delivery, self._next, failure = self._next, None, None
+        learning = delivery and self._learner.submit(self.served.learn, delivery.batch)
+        try:
+            self._next = self.source.poll(0 if delivery else POLL_SECONDS)
+        except Error as error:
+            failure = error
+        if delivery and learning:
+            self._account(delivery, learning.result())
+        if failure:
+            self._save_last()
+            raise failure
         if self.saver.is_due(self.positions):
             self.saver.start(self.served.copy(), self.positions)
         if self._clock() >= self._review_due:
@@ -80,15 +95,7 @@ class Consumer:
             "latest_skips": [skip._asdict() for skip in self.skips.latest],
         }
 
-    def _poll(self) -> Delivery | None:
-        try:
-            return self.source.poll(POLL_SECONDS)
-        except Error:
-            self._save_last()
-            raise
-
-    def _learn(self, delivery: Delivery) -> None:
-        refused = self.served.learn(delivery.batch)
+    def _account(self, delivery: Delivery, refused: list[Reject]) -> None:
         rejects = delivery.batch.rejects + refused
         if rejects:
             self.served.model.skipped += len(rejects)

@@ -17,7 +17,7 @@ from numba.core import codegen, compiler
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 # Each calls only earlier ones.
-LAYERS = ("limits", "compiled", "features", "metrics", "methods", "solvers", "join")
+LAYERS = ("limits", "compiled", "features", "pipeline", "metrics", "methods", "solvers", "join")
 
 _compiling = threading.Lock()
 
@@ -63,8 +63,8 @@ def _folder(package: str) -> Path:
 
 
 @functools.cache
-def entry_point(function: Callable[..., Any], signature: tuple[Any, ...]) -> Callable[..., Any]:
-    """The function, compiled for these argument types. It does not check them when called."""
+def compile_for(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
+    """Numba's result of compiling for these argument types. Its `entry_point` does not check them."""
     # A folder for each signature: processes that share one index file can swap each other's entries.
     package = function.__module__.removeprefix("online_sgd.").partition(".")[0]
     folder = (
@@ -79,10 +79,11 @@ def entry_point(function: Callable[..., Any], signature: tuple[Any, ...]) -> Cal
                 dispatcher.enable_caching()
         numba.config.CACHE_DIR = usual
     try:
-        entry: Callable[..., Any] = dispatcher.compile(signature)
+        dispatcher.compile(signature)
     except numba.NumbaError:
         raise
     except Exception:  # a damaged cache can fail in any way that unpickling can
         shutil.rmtree(folder, ignore_errors=True)
-        entry = numba.njit(**OPTIONS)(function).compile(signature)
-    return entry
+        dispatcher = numba.njit(**OPTIONS)(function)
+        dispatcher.compile(signature)
+    return dispatcher.overloads[signature]

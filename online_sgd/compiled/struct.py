@@ -18,7 +18,7 @@ from numba import extending, types
 from numba.core import cgutils, imputils
 from numba.core.typing import templates
 
-from .cache import OPTIONS, Callee, entry_point
+from .cache import OPTIONS, Callee, compile_for
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -118,6 +118,12 @@ class Struct:
             elif name in self.marked(mark):
                 yield prefix + name, self, name
 
+    def addresses(self, name: str, argument: "Struct") -> tuple[int, int]:
+        """Of a method's machine code and of this struct, for `invoke`. The method returns a bool."""
+        compiled = getattr(type(self), name).compile(self, argument)
+        assert types.unliteral(compiled.signature.return_type) == types.boolean
+        return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), self._address
+
     def rearrange(self, move: Callable[[Array], Array]) -> None:
         """Replace every column, here and in the parts, by what `move` makes of it."""
         for _, owner, name in self.walk("column"):
@@ -167,10 +173,13 @@ class Method:
         template = type("Call", (templates.AbstractTemplate,), {"key": self, "generic": generic})
         return types.BoundFunction(template, owner)
 
+    def compile(self, *args: Any) -> Any:
+        return compile_for(self.body, tuple(map(numba.typeof, args)))
+
     def __get__(self, struct: Struct | None, owner: type) -> Any:
         def first_call(*args: Any) -> Any:
             assert struct is not None
-            entry = entry_point(self.body, tuple(map(numba.typeof, (struct, *args))))
+            entry = self.compile(struct, *args).entry_point
             call = vars(struct)[self.body.__name__] = functools.partial(entry, struct._address)
             return call(*args)
 
@@ -239,6 +248,21 @@ def _unbox(struct: StructType, value: Any, c: Any) -> Any:
         slot = _pointer(c.builder, value, object.__basicsize__ // 8, value.type)
         c.builder.store(c.builder.load(slot), address)
     return extending.NativeValue(c.pyapi.long_as_voidptr(c.builder.load(address)))
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def invoke(typing: Any, code: Any, struct: Any, argument: Any) -> Any:
+    """Call a method by the `addresses` of a struct whose type the caller does not know."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # Numba's own convention: where to put the result and an exception, then the arguments.
+        kind = context.call_conv.get_function_type(types.boolean, (types.voidptr, argument))
+        result, exception = (cgutils.alloca_once(builder, pointer.pointee) for pointer in kind.args[:2])
+        values = result, exception, builder.inttoptr(args[1], cgutils.voidptr_t), args[2]
+        builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
+        return context.get_returned_value(builder, types.boolean, builder.load(result))
+
+    return types.boolean(types.int64, types.int64, argument), build
 
 
 imputils.lower_getattr_generic(StructType)(_get)

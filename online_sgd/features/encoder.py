@@ -2,7 +2,6 @@
 
 from .. import limits
 from ..compiled.lanes import LANES, span
-from ..compiled.runtime import release_gil, take_gil
 from ..compiled.struct import Entry, Saved, Struct, inline, method
 from ..settings import Settings
 from .batch import LEARN, Batch
@@ -51,7 +50,7 @@ class Encoder(Struct):
     @method
     def encode(self, batch: Batch, start: int, stop: int, allowed: int, rows: Rows) -> int:
         """Fill `rows` from batch[start:stop], and return how far that got. Learning changes the scalers."""
-        thread, layout, vocabulary = release_gil(stop - start), self.layout, self.vocabulary
+        layout, vocabulary = self.layout, self.vocabulary
         rows.count, self.need = 0, NOTHING
         values = runs = first = scaled = 0
         shape = -1
@@ -92,7 +91,6 @@ class Encoder(Struct):
             vocabulary.examples += learning
             values += layout.size
             rows.count += 1
-        take_gil(thread)
         return start + rows.count
 
     @method

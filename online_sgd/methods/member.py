@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from ..compiled.runtime import release_gil, take_gil
 from ..compiled.struct import Array, Saved, Struct, method
 from ..features.batch import LEARN
 from ..features.rows import Rows
@@ -55,9 +54,8 @@ class Member(Struct):
         raise NotImplementedError
 
     @method
-    def process(self, rows: Rows) -> None:
+    def process(self, rows: Rows) -> bool:
         """Score each row, and then learn it if it has a label. After diverging, every score is NaN."""
-        thread = release_gil(rows.count)
         for row in range(rows.count):
             out = rows.scores[row, self.column : self.column + self.size * self.outputs]
             if not self.diverged:
@@ -66,4 +64,4 @@ class Member(Struct):
                     self.diverged = not self.update(rows, row)
             if self.diverged:
                 out[:] = math.nan
-        take_gil(thread)
+        return True

@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 
-from ..compiled.runtime import release_gil, take_gil
 from ..compiled.struct import Array, Saved, Struct, inline, method
 from ..features.batch import LEARN, SCORE
 from ..features.rows import Rows
@@ -62,7 +61,7 @@ class Mixture(Struct):
     @method
     def process(self, rows: Rows) -> bool:
         """Fill in what is served for each row. False if every member has diverged."""
-        thread, alive = release_gil(rows.count), True
+        alive = True
         for row in range(rows.count):
             header = rows.rows[row]
             card = self.ledger[header.ticket] if 0 <= header.ticket < len(self.ledger) else self.card
@@ -73,7 +72,6 @@ class Mixture(Struct):
             header.plain_loss = 0.0
             if header.action & LEARN and not math.isnan(card[-1]) and not header.novel:
                 self.weigh(rows, row, card)
-        take_gil(thread)
         return alive
 
     @inline

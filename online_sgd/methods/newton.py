@@ -109,7 +109,7 @@ class Newton(Member):
     @inline
     def _gather(self, rows: Rows, row: int) -> None:
         first, count, cells, block = rows.rows[row].value, 0, self.tiles.cells, self.block
-        width = min(self.reach, block)
+        width = min(self.reach, block, len(self.means) // (self.outputs * LANES))
         for j in range(block):
             self.inside[j] = 0.0
         for run in rows.runs[rows.of(row)]:

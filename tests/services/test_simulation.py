@@ -58,6 +58,13 @@ class Job(Future):
         return super().result(0)
 
 
+class Later:
+    """The learner's executor, which works when the consumer waits for it."""
+
+    def submit(self, function, *arguments):
+        return Job(lambda: function(*arguments))
+
+
 class World:
     """The clock, the saver's executor, the source and the dead-letter topic."""
 
@@ -172,8 +179,10 @@ def simulate(seed, folder):
             with pytest.MonkeyPatch.context() as patch, suppress(Crash, Error):
                 world.break_disk(patch)
                 saver = Saver(state, world, world, world, world.rng.choice((1e-9, 1, 5)), world.clock)
-                consumer = Consumer(Served(model, world.clock), world, saver, world, world.clock)
-                consumer.run(lambda: world.offset == len(LOG) or world.rng.random() < 0.02)
+                consumer = Consumer(Served(model, world.clock), world, saver, world, world.clock, Later())
+                consumer.run(
+                    lambda at=consumer: at.positions == {"offset": len(LOG)} or world.rng.random() < 0.02
+                )
         if world.rng.random() < 0.5:
             world.cut_power()
         if world.rng.random() < 0.1:
@@ -199,13 +208,13 @@ def test_each_record_is_learned_exactly_once(first, tmp_path):
     assert crashes.keys() == steps | {"learning", "flushing letters", "acknowledging"}
 
 
-def offsets_before_the_model(patch, learn=Consumer._learn):
-    def planted(self, delivery):
-        if self.saver.is_due(delivery.positions):
-            self.saver.start(self.served.copy(), delivery.positions)
-        learn(self, delivery)
+def offsets_before_the_model(patch, step=Consumer.step):
+    def planted(self):
+        if self._next and self.saver.is_due(self._next.positions):
+            self.saver.start(self.served.copy(), self._next.positions)
+        step(self)
 
-    patch.setattr(Consumer, "_learn", planted)
+    patch.setattr(Consumer, "step", planted)
 
 
 def saving_the_live_model(patch):
