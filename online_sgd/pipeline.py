@@ -1,0 +1,40 @@
+"""The compiled loop that takes a batch through every stage, with the GIL released once for all of it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .compiled.runtime import release_gil, take_gil
+from .compiled.struct import Array, Struct, invoke, method
+from .features.batch import LEARN, Batch
+from .features.encoder import Encoder
+from .features.rows import Rows
+
+FAILED = -1
+
+
+class Pipeline(Struct):
+    """A stage has a method `process(rows) -> bool`. Each is compiled apart, and called by its address."""
+
+    encoder: Encoder
+    rows: Rows
+    stages: Array
+
+    def __init__(self, encoder: Encoder, rows: Rows, stages: Sequence[Struct]) -> None:
+        self.encoder, self.rows, self.kept = encoder, rows, stages
+        self.stages = np.array([stage.addresses("process", rows) for stage in stages])
+
+    @method
+    def run(self, batch: Batch, start: int, stop: int, allowed: int) -> int:
+        """Return how far it got, or FAILED if a stage did. Scoring alone stops once `rows` is full."""
+        thread, rows = release_gil(stop - start), self.rows
+        while start < stop:
+            start = self.encoder.encode(batch, start, stop, allowed, rows)
+            for stage in range(len(self.stages)):
+                if not invoke(self.stages[stage, 0], self.stages[stage, 1], rows) and allowed & LEARN:
+                    start = FAILED
+                    break
+            if start == FAILED or self.encoder.need or not allowed & LEARN:
+                break
+        take_gil(thread)
+        return start
