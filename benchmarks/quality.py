@@ -24,6 +24,7 @@ LONG = 20_000
 def learned(task, examples, delay=0):
     model = Model(task, **({"delay": delay} if delay else {}))
     model.learn_many(*zip(*examples, strict=True))
+    model.flush()
     return model
 
 

@@ -12,6 +12,7 @@ from ..features.names import absorb, scramble
 CELLS = 512  # that each tiling remembers; a rare cell gives way to a frequent one
 ORDERS = (2, 3, 4)  # features in a tiling
 EXACT = 4  # one tiling in so many is by exact value
+WAYS = 4
 FAR = 2.0**20  # bins on each side of 0
 LOYALTY = 15  # misses that a frequent cell survives
 
@@ -43,7 +44,8 @@ class Tiles(NoTiles):
     orders: Array
     places: Array  # each cut's feature in a row of `size`
     size: int
-    found: Array  # each tiling's key for the row
+    found: Array  # each tiling's cell for the row, and the tag that it should have
+    wanted: Array
     tags: Saved[Array]  # which key each cell holds
     uses: Saved[Array]
 
@@ -52,7 +54,8 @@ class Tiles(NoTiles):
         self.orders = np.concatenate([np.ones(self.exact, np.int64), np.resize(ORDERS, count - self.exact)])
         self.features, self.scales, self.shifts = (np.zeros(self.orders.sum()) for _ in range(3))
         self.tags, self.uses = np.zeros(self.cells, np.int32), np.zeros(self.cells, np.int8)
-        self.found, self.places = np.zeros(count, np.int64), np.zeros(self.orders.sum(), np.uint64)
+        self.found, self.wanted = np.zeros(count, np.uint64), np.zeros(count, np.int32)
+        self.places = np.zeros(self.orders.sum(), np.uint64)
 
     def initialise(self, features: int, random: np.random.Generator) -> None:
         features = max(1, features - 1)
@@ -82,8 +85,14 @@ class Tiles(NoTiles):
                     place = int(min(max(xs[feature] * self.scales[cut] + self.shifts[cut], 0.0), 2 * FAR))
                 key = absorb(key, place + (slots[feature] << 24))
                 cut += 1
-            key = self.found[tiling] = scramble(key)
-            cell = np.uint64(tiling * CELLS + (key & (CELLS - 1)))
+            key = scramble(key)
+            cell = first = np.uint64(tiling * CELLS + (key & (CELLS - 1)))
+            # Exact values have a choice of cells, or which of them collide would depend on their unit.
+            for way in range(1, WAYS if tiling < self.exact else 1):
+                other = first ^ np.uint64(way)
+                emptier = self.tags[cell] != key >> 32 and self.uses[other] < self.uses[cell]
+                cell = other if emptier or self.tags[other] == key >> 32 else cell
+            self.found[tiling], self.wanted[tiling] = cell, key >> 32
             slots[np.uint64(size)], xs[np.uint64(size)] = cell, 1.0
             size += self.tags[cell] == key >> 32
         return size
@@ -91,13 +100,13 @@ class Tiles(NoTiles):
     @inline
     def claim(self, slots: Array, xs: Array, size: int) -> int:
         for tiling in range(self.count):
-            key = self.found[tiling]
-            cell = np.uint64(tiling * CELLS + (key & (CELLS - 1)))
-            if self.tags[cell] == key >> 32:
+            cell = self.found[tiling]
+            if self.tags[cell] == self.wanted[tiling]:
                 self.uses[cell] = min(self.uses[cell] + 1, LOYALTY)
             elif self.uses[cell] > 0:
                 self.uses[cell] -= 1
             else:
-                self.tags[cell], slots[size], xs[size] = key >> 32, cell, 1.0
+                self.tags[cell], self.uses[cell] = self.wanted[tiling], tiling < self.exact
+                slots[size], xs[size] = cell, 1.0
                 size += 1
         return size
