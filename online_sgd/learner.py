@@ -30,6 +30,7 @@ NAME_BYTES = 8 + 1 + 8 + 16 + TEXT_BYTES  # a slot's key, kind, bound, share of 
 class Learner:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.outputs = settings, 1
+        self.opening = 0.0  # the intercept to start from, if a join has seen the labels' rate beforehand
         self.encoder, self.metrics = Encoder(settings), METRICS[settings.task](settings)
         self.encoder.resize(self._stay())
         self.encoder.grid = math.prod(settings.shape) if settings.shape else 0
@@ -87,6 +88,8 @@ class Learner:
                     member.initialise(
                         encoder.vocabulary.names.count, np.random.default_rng([self.settings.seed, index])
                     )
+                    if self.opening:
+                        member.start_at(self.opening)
                 self.mixture.reserve(tickets)
                 encoder.born = True
             case needs.NEW_CLASS if encoder.classes.count < limits.CLASSES:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -115,6 +116,8 @@ class Parser:
     def _adopt(self, sample: Sequence[bytes]) -> None:
         with suppress(*FAILURES):
             shapes = {_shape(parse(message)) for message in sample if message}
+            if len(shapes) == 2 and all(shapes):  # as in a join, whose labels are records of another shape
+                shapes = {tuple(dict(chain(*sorted(shapes, key=repr))).items())}
             if len(shapes) == 1 and max(map(len, filter(None, sample))) <= TEMPLATE_BYTES:
                 self.parse = msgspec.json.Decoder(_template(shapes.pop())).decode
 

@@ -1,5 +1,6 @@
 """The stage between the decoder and the learner."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,10 +32,14 @@ class Join:
 
     def batches(self, learner: Learner, batch: Batch, start: int, stop: int) -> Iterator[Batch]:
         """What to score and learn, given batch[start:stop]. Each lasts until the next is asked for."""
-        schedule = self.schedule
+        schedule, logistic = self.schedule, learner.settings.loss_name == "logistic"
         while True:
             self._prepare(learner)
             start = schedule.run(batch, start, stop)
+            # From even odds, the first categories would take on part of a rare label's rate, and any later
+            # one would be served several times too high for a whole window.
+            if logistic and isinstance(schedule, Window) and 0 < schedule.opening < 1:
+                learner.opening = math.log(schedule.opening / (1 - schedule.opening))
             yield from self._unpack()
             schedule.store.release(schedule.oldest())
             if schedule.lack:

@@ -21,8 +21,8 @@ from ..features.names import LONGEST, scramble
 
 BLOCK_BYTES = 16 << 20
 NAME, RECORD = 20, 24  # bytes before the variable part
-MARGIN = 32  # at each end of a block: offset 0 means none, and words are read past what is wanted
-CACHED_NAMES = 1 << 18
+MARGIN = 40  # at each end of a block: offset 0 means none, and words are read past what is wanted
+CACHED_NAMES = 1 << 17
 DECIMALS = 1e4  # counts, prices and the like take 4 bytes, and any other value 9
 FINE, NO_ROOM, DAMAGED = range(3)
 
@@ -54,13 +54,30 @@ def _offset(block: Array, at: int) -> int:
     return min(int(peek(block, at, np.uint32)), len(block) - MARGIN)
 
 
+@function
+def _read_name(block: Array, at: int, term: Entry, text: Array, end: int) -> int:
+    """Append it to text[:end], and return the new end; or minus the problem."""
+    size, code = np.int64(peek(block, at + 16, np.uint16)), np.int64(peek(block, at + 18, np.uint16))
+    if (at + NAME + size > len(block) - 8) | (code >> 2 > size) | (code & 3 > CATEGORY):
+        return -DAMAGED
+    if end + size + 16 > len(text):
+        return -NO_ROOM
+    term.key, term.field, term.kind = peek(block, at, np.int64), peek(block, at + 8, np.int64), code & 3
+    term.begin, term.split, term.end = end, end + (code >> 2), end + size
+    for offset in (0, 8):  # most names fit, and a loop that varies in length is slow
+        poke(text, end + offset, peek(block, at + NAME + offset, np.int64))
+    for offset in range(16, size, 8):
+        poke(text, end + offset, peek(block, at + NAME + offset, np.int64))
+    return int(end + size)
+
+
 class Store(Struct):
     """A record's place is its block's number times 2³², plus its offset."""
 
     first: Saved[int]  # the number of the oldest block
     end: Saved[int]  # of what the newest holds
     shape: Saved[int]  # the last that was written to it
-    cache: Saved[Array]  # the offsets of its names, by key; one that has lost its slot is spelled again
+    cache: Saved[Array]  # the keys and offsets of its names; one that has lost its slot is spelled again
     open: Array
     directory: Array  # each block's address and size, and the bytes in all those before it
     # How full the batch being unpacked is.
@@ -70,7 +87,7 @@ class Store(Struct):
     text: int
 
     def __init__(self) -> None:
-        self.cache, self.end = np.zeros(CACHED_NAMES, np.uint32), MARGIN
+        self.cache, self.end = np.zeros((CACHED_NAMES, 2), np.int64), MARGIN
         self.hold([np.zeros(2 * MARGIN, np.uint8)])
 
     def hold(self, blocks: list[Array]) -> None:
@@ -134,11 +151,10 @@ class Store(Struct):
 
     @inline
     def _name(self, term: Entry, text: Array) -> int:
-        block, slot = self.open, scramble(term.key) & (CACHED_NAMES - 1)
-        at = int(self.cache[slot])
-        if not at or peek(block, at, np.int64) != term.key:
-            at = self.cache[slot] = self._spell(term, text)
-        return at
+        cache, slot = self.cache, scramble(term.key) & (CACHED_NAMES - 1)
+        if cache[slot, 0] != term.key or not cache[slot, 1]:
+            cache[slot, 0], cache[slot, 1] = term.key, self._spell(term, text)
+        return int(cache[slot, 1])
 
     @method
     def _spell(self, term: Entry, text: Array) -> int:
@@ -175,9 +191,10 @@ class Store(Struct):
         while numbers < len(terms) and terms[numbers].kind == NUMBER:
             numbers += 1
         at = start + RECORD + 4 * (len(terms) - numbers)
+        values = batch.values[record.value :]
         for index in range(1, len(terms)):
             if terms[index].kind != CATEGORY:
-                at = _put_value(block, at, batch.values[record.value + index])
+                at = _put_value(block, at, values[index])
         for output in range(outputs):
             at = _put_value(block, at, batch.labels[record.label + output])
         self.end = at
@@ -191,20 +208,6 @@ class Store(Struct):
             name = self._name(terms[index], batch.text)
             poke(block, start + RECORD + 4 * (index - numbers), np.uint32(name))
         return place
-
-    @inline
-    def _read_name(self, block: Array, at: int, term: Entry, text: Array) -> int:
-        size, code = int(peek(block, at + 16, np.uint16)), int(peek(block, at + 18, np.uint16))
-        if at + NAME + size > len(block) - 8 or code >> 2 > size or code & 3 > CATEGORY:
-            return DAMAGED
-        if self.text + size + 8 > len(text):
-            return NO_ROOM
-        term.key, term.field, term.kind = peek(block, at, np.int64), peek(block, at + 8, np.int64), code & 3
-        term.begin, term.split, term.end = self.text, self.text + (code >> 2), self.text + size
-        for offset in range(0, size, 8):
-            poke(text, self.text + offset, peek(block, at + NAME + offset, np.int64))
-        self.text += size
-        return FINE
 
     @method
     def unpack(self, place: int, batch: Batch, features: bool, label: bool) -> int:
@@ -228,11 +231,12 @@ class Store(Struct):
             problem = self._read_terms(block, shape + 4, start + RECORD, numbers, batch)
             if problem != FINE:
                 return problem
+            terms, values = batch.terms[record.term :], batch.values[self.values :]
             for index in range(size):
                 value = 1.0
-                if index and batch.terms[record.term + index].kind != CATEGORY:
+                if index and terms[index].kind != CATEGORY:
                     value, at = _get_value(block, at)
-                batch.values[self.values + index] = value
+                values[index] = value
                 sound &= abs(value) <= limits.MAGNITUDE
             self.values += size
             record.weight = peek(block, start + 16, np.float64)
@@ -244,7 +248,8 @@ class Store(Struct):
                 sound &= abs(batch.labels[self.labels]) <= limits.MAGNITUDE
                 self.labels += 1
         if sound and label and _offset(block, start + 12):
-            return self._read_name(block, _offset(block, start + 12), record.category, batch.text)
+            self.text = _read_name(block, _offset(block, start + 12), record.category, batch.text, self.text)
+            return max(-self.text, FINE)
         return FINE if sound else DAMAGED
 
     @inline
@@ -257,12 +262,13 @@ class Store(Struct):
             name = _offset(block, (shape if index < numbers else others) + 4 * index)
             same, index = peek(block, name, np.int64) == batch.terms[last.term + index].key, index - 1
         record.term = last.term if same else self.terms
-        for index in range(0 if same else record.size):
+        terms, end = batch.terms[self.terms : self.terms + (0 if same else record.size)], self.text
+        for index in range(len(terms)):
             name = _offset(block, (shape if index < numbers else others) + 4 * index)
-            problem = self._read_name(block, name, batch.terms[self.terms], batch.text)
-            if problem != FINE:
-                return problem
-            self.terms += 1
+            end = _read_name(block, name, terms[index], batch.text, end)
+            if end < 0:
+                return -end
+        self.terms, self.text = self.terms + len(terms), end
         return FINE
 
     def check(self, places: Array) -> None:
@@ -272,7 +278,7 @@ class Store(Struct):
         if not (
             sizes.min() >= MARGIN
             and MARGIN <= self.end <= sizes[-1]
-            and max(self.shape, self.cache.max()) < self.end
+            and max(self.shape, self.cache[:, 1].max()) < self.end
             and ((blocks >= 0) & (blocks < len(sizes))).all()
             and (offsets <= sizes[blocks]).all()
             and (np.diff(places) >= 0).all()

@@ -35,6 +35,7 @@ class Window(Schedule):
     budget: int
     example_bytes: int
     bytes: Saved[int]  # `used`, as of the last record, for other threads to read
+    opening: Saved[float]  # the share of ones, as known when the first window closed
     counts: Saved[Array]
     gone: Saved[Array]  # a fingerprint of the last id to leave each bucket
     clock: Saved[float]  # the latest time of any features
@@ -110,6 +111,8 @@ class Window(Schedule):
                 self.counts[UNLABELLED] += 1
                 self.pending -= 1
             elif state <= LABELLED:
+                if not self.opening:
+                    self._open()
                 if state == WAITING:
                     examples.labels[slot] = self.default
                 self.counts[DEFAULTED if state == WAITING else PAIRED] += 1
@@ -122,6 +125,16 @@ class Window(Schedule):
                 break
             self.counts[ORPHAN] += early.states[slot] == WAITING
             early.head += 1
+
+    @method
+    def _open(self) -> None:
+        """From the oldest quarter of the examples, which have had most of their labels."""
+        examples = self.examples
+        count, ones = (examples.tail - examples.head + 3) // 4, 0
+        for number in range(examples.head, examples.head + count):
+            slot = examples.slot(number)
+            ones += (examples.labels[slot] if examples.states[slot] == LABELLED else self.default) == 1
+        self.opening = (ones + 0.5) / (count + 1)
 
     @inline
     def take(self, batch: Batch, record: Entry) -> None:

@@ -43,6 +43,9 @@ class Descent(Member):
     def initialise(self, features: int, random: np.random.Generator) -> None:
         self.model.initialise(self.weights, features, random)
 
+    def start_at(self, score: float) -> None:
+        self.weights.values[self.model.intercept()] = score
+
     def adopt(self, weights: Array, examples: int) -> bool:
         if isinstance(self.model, Network):
             return False

@@ -34,6 +34,10 @@ class Linear(Struct):
         weights.penalty.exempt(head + np.arange(outputs))
         self.width, self.head = outputs, head
 
+    def intercept(self) -> int:
+        """The index of the first output's."""
+        return self.head
+
     def initialise(self, weights: Weights, features: int, random: np.random.Generator) -> None:
         pass
 

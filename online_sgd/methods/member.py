@@ -31,6 +31,10 @@ class Member(Struct):
     def initialise(self, features: int, random: np.random.Generator) -> None:
         """Draw any weights that must not start at 0."""
 
+    def start_at(self, score: float) -> None:
+        """Give the one output of an untrained member this intercept."""
+        raise NotImplementedError
+
     def adopt(self, weights: Array, examples: int) -> bool:
         """Start from weights, by slot and output, fitted to so many examples. False if it is not linear."""
         return False

@@ -105,6 +105,9 @@ class Network(Struct):
             source, first, channels = sink, first + filters * (lines * line + 1), filters
         self.layers = np.array(layers, LAYER)
 
+    def intercept(self) -> int:
+        return int(self._filters(self.layers[-1])[0, -1])
+
     def _filters(self, layer: Entry) -> Array:
         """The indices of a layer's weights, a row for each filter."""
         size = layer["lines"] * layer["line"] + 1

@@ -84,6 +84,9 @@ class Newton(Member):
     def initialise(self, features: int, random: np.random.Generator) -> None:
         self.tiles.initialise(features, random)
 
+    def start_at(self, score: float) -> None:
+        self.means.reshape(-1, LANES)[self.tiles.cells] = score
+
     def adopt(self, weights: Array, examples: int) -> bool:
         """Start from these weights, as sure of them as after so many examples."""
         own = slice(self.tiles.cells, self.tiles.cells + len(weights))

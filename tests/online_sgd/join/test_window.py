@@ -49,16 +49,18 @@ def test_a_default_label_learns_in_arrival_order_and_reports_what_was_served():
     records = clicks(6000, latest=1.2 * WINDOW)
     times = {record["id"]: record["t"] for record in records if "x" in record}
     clicked = {int(r["id"]) for r in records if "y" in r and r["t"] - times[int(r["id"])] <= WINDOW}
+    joined = feed(Model("binary", default_label=0, **JOIN), records)
     plain, waiting, labels, served = Model("binary", optimizer="adam"), [], [], []
     for record in (record for record in records if "x" in record):
         while waiting and waiting[0][0]["t"] + WINDOW < record["t"]:
             old, probability = waiting.pop(0)
+            plain.learner.opening = joined.learner.opening
             plain.learn_one(old["x"], old["id"] in clicked)
             labels.append(old["id"] in clicked)
             served.append(probability)
         waiting.append((record, plain.predict_proba_one(record["x"])[1]))
 
-    summary = feed(Model("binary", default_label=0, **JOIN), records).summary()
+    summary = joined.summary()
     assert summary["digest"] == plain.summary()["digest"]
     assert summary["metrics"]["log_loss"] == pytest.approx(log_loss(labels, served))
     assert summary["recent"]["roc_auc"] == pytest.approx(roc_auc_score(labels, served), abs=0.005)
@@ -240,3 +242,13 @@ def test_a_forged_checkpoint_is_refused_or_harmless():
         else:
             loaded.learn(Decoder(model.settings).objects(records[1200:]))
     assert 10 < refused < 60
+
+
+def test_a_category_not_yet_learned_is_served_within_twice_the_rate():
+    chance = random.Random(0)
+    records = [
+        {"id": n, "t": n / 500, "x": {"ad": chance.choice("abc")}} | ({"y": 1} if n % 50 == 7 else {})
+        for n in range(15_000)
+    ]
+    model = feed(Model("binary", default_label=0, **JOIN), records)
+    assert 0.01 < model.predict_proba_one({"ad": "new"})[1] < 0.04
