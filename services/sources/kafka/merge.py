@@ -98,6 +98,10 @@ class Merge:
             lane = self._lanes[partition]
             lane.position = max(lane.position, position)
 
+    def _unsettled(self, lane: Lane) -> int:
+        """The index of its first record that has not been in the log long enough."""
+        return bisect_left(lane.offsets, self._settled.get(lane.partition, 0))
+
     def _barrier(self) -> tuple[float, int]:
         """The earliest time, and lane, at which a record may yet have its turn."""
         surveys = self._surveys
@@ -107,8 +111,7 @@ class Merge:
             self._settled = surveys.popleft()[1]
         barrier = np.inf, 0
         for rank, (partition, lane) in enumerate(self._lanes.items()):
-            unsettled = bisect_left(lane.offsets, self._settled.get(partition, 0))
-            if unsettled < len(lane.offsets):
+            if (unsettled := self._unsettled(lane)) < len(lane.offsets):
                 barrier = min(barrier, (lane.turns[unsettled], rank))
             elif lane.position < ends[partition]:
                 barrier = min(barrier, (lane.latest, rank))
@@ -120,7 +123,8 @@ class Merge:
         values: list[bytes | None] = []
         columns = [np.zeros((4, 0), np.int64)]
         for rank, lane in enumerate(self._lanes.values()):
-            if count := (bisect_right if rank <= last else bisect_left)(lane.turns, until):
+            before = bisect_right if rank <= last else bisect_left
+            if count := before(lane.turns, until, hi=self._unsettled(lane)):
                 values += lane.values[:count]
                 columns.append(
                     np.array([lane.turns[:count], lane.times[:count], lane.offsets[:count], [rank] * count])
