@@ -61,12 +61,13 @@ class Tiles(NoTiles):
         features = max(1, features - 1)
         exact, cuts = np.resize(random.permutation(features), self.exact), self.orders[self.exact :]
         chosen = [np.resize(random.permutation(features), order) for order in cuts]
-        self.features[:] = (np.concatenate([exact, *chosen]) + 0.5) / features
         # With fewer features than cuts, one is cut twice, so the bins are that much wider.
         orders = np.repeat(self.orders, self.orders)
         coarse = np.sqrt(np.minimum(orders, features)) * np.maximum(1, orders / features)
         self.scales[:] = 1.4 * 2 ** random.uniform(-1, 1, len(orders)) / coarse
         self.shifts[:] = FAR + random.random(len(orders))
+        # Anywhere in the feature's share of the row, so that the cuts spread out if later rows are wider.
+        self.features[:] = (np.concatenate([exact, *chosen]) + self.shifts - FAR) / features
 
     @inline
     def locate(self, slots: Array, xs: Array, raws: Array, size: int) -> int:
