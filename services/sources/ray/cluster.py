@@ -19,7 +19,7 @@ from .settings import RaySettings
 log = logging.getLogger(__name__)
 
 # For each reader, room for the parcels on their way and for those that wait to be freed.
-STORE_BYTES = 64 << 20
+STORE_BYTES = 96 << 20
 # On a machine that has TPUs, counting them would ask the cloud's metadata server.
 NO_ACCELERATORS = {"TPU": 0}
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cache
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from online_sgd.compiled.struct import Array
-from online_sgd.features.batch import Batch
+from online_sgd.features.batch import Batch, Reject
 
 from .. import Delivery, Positions
 from ..kafka.cursor import Cursor
@@ -17,18 +18,23 @@ ARRAYS = ("records", "terms", "values", "labels", "text")
 
 
 class Parcel(NamedTuple):
-    batch: Batch
+    arrays: dict[str, Array]  # a Batch's, which would copy them if it were unpickled itself
+    rejects: list[Reject]
     begin: Cursor
     end: Cursor
     notes: Array  # in MessagePack, the place and the bytes of the messages that may be asked about
 
     def delivery(self, positions: Positions) -> Delivery:
+        batch = Batch()
+        for name, array in self.arrays.items():
+            setattr(batch, name, _as_writable(array).view(getattr(batch, name).dtype))
+        batch.count, batch.rejects = len(batch.records), self.rejects
         notes = cache(lambda: msgspec.msgpack.decode(self.notes.data))
 
         def locate(index: int) -> str:
             return str(notes()[index][0]) if index in notes() else self._whereabouts()
 
-        return Delivery(self.batch, positions, locate, lambda index: notes()[index][1])
+        return Delivery(batch, positions, locate, lambda index: notes()[index][1])
 
     def _whereabouts(self) -> str:
         return " or ".join(
@@ -36,6 +42,12 @@ class Parcel(NamedTuple):
             for key, end in self.end.offsets.items()
             if (first := self.begin.offsets.get(key, 0)) < end
         )
+
+
+def _as_writable(array: Array) -> Array:
+    """The same memory. Learning only reads it, but is compiled for writable arrays, and Ray's are not."""
+    interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
 
 
 def pack(deliveries: Sequence[Delivery], begin: Cursor, every_message: bool) -> Parcel:
@@ -62,9 +74,9 @@ def pack(deliveries: Sequence[Delivery], begin: Cursor, every_message: bool) -> 
         notes |= {first + index: (delivery.locate(index), delivery.original(index)) for index in noted}
         first += 1 + max([0, *batch.messages[-1:].tolist(), *noted])
         at = {name: size + len(getattr(batch, name)) for name, size in at.items()}
-    whole.count = at["records"]
+    arrays = {name: getattr(whole, name).view(np.uint8) for name in ARRAYS}
     end = Cursor.load(deliveries[-1].positions)
-    return Parcel(whole, begin, end, np.frombuffer(msgspec.msgpack.encode(notes), np.uint8))
+    return Parcel(arrays, whole.rejects, begin, end, np.frombuffer(msgspec.msgpack.encode(notes), np.uint8))
 
 
 def weight(delivery: Delivery) -> int:

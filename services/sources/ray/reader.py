@@ -18,7 +18,6 @@ from .parcel import Parcel, pack, weight
 
 # Compiled code reads a batch without checks, so both ends must lay it out alike.
 BUILD = version("online-sgd"), str(RECORD)
-PARCEL_BYTES = 8 << 20
 READ_SECONDS = 0.25  # the longest that a record waits for its parcel to fill
 
 
@@ -62,15 +61,15 @@ class Reader:
         self._cursor = cursor
         self._source = KafkaSource(self._share, self._decoder, cursor.dump())
 
-    def read(self, saved: Cursor | None) -> Report | None:
-        """None if it is not open, as after Ray has restarted it."""
+    def read(self, saved: Cursor | None, wanted: float) -> Report | None:
+        """Up to about `wanted` bytes. None if it is not open, as after Ray has restarted it."""
         if not (source := self._source):
             return None
         self._acknowledge(saved)
         deliveries: list[Delivery] = []
         size, failure, deadline = 0, None, time.monotonic() + READ_SECONDS
         try:
-            while size < PARCEL_BYTES and (left := deadline - time.monotonic()) > 0:
+            while size < wanted and (left := deadline - time.monotonic()) > 0:
                 if delivery := source.poll(left):
                     deliveries.append(delivery)
                     size += weight(delivery)

@@ -18,16 +18,22 @@ from .. import Delivery, Positions
 from ..kafka.cursor import Cursor, Start
 from ..kafka.settings import KafkaSettings
 from ..kafka.source import KafkaSource
+from .parcel import weight
 from .reader import BUILD, Reader, Report, Share
 
 log = logging.getLogger(__name__)
 
 AHEAD = 2  # parcels asked of each reader. A slow learner asks for no more, which is what holds readers back
+# Large parcels cost less for each record, but the learner cannot save or stop in the middle of one.
+PARCEL_SECONDS = 0.1
+SMALLEST_PARCEL, LARGEST_PARCEL = 256 << 10, 24 << 20
 RETRY_SECONDS = 0.5
 SILENCE_SECONDS = 30
 CLOSE_SECONDS = 1
 
-Actor: Any = ray.remote(num_cpus=1, max_restarts=-1, scheduling_strategy="SPREAD")(Reader)
+Actor: Any = ray.remote(num_cpus=1, max_restarts=-1, scheduling_strategy="SPREAD", enable_task_events=False)(
+    Reader
+)
 
 
 class Line:
@@ -41,13 +47,13 @@ class Line:
         self.heard = time.monotonic()
         self.rest_until = 0.0
 
-    def ask(self, cursor: Cursor, saved: Cursor | None) -> None:
+    def ask(self, cursor: Cursor, saved: Cursor | None, wanted: float) -> None:
         if not self.calls:
             if time.monotonic() < self.rest_until:
                 return
             self.actor.open.remote(self.share.of(cursor))
         while len(self.calls) < AHEAD:
-            self.calls.append(self.actor.read.remote(saved))
+            self.calls.append(self.actor.read.remote(saved, wanted))
 
     def receive(self, cursor: Cursor) -> Report | None:
         """The oldest call's report. Unless it follows on from the cursor, the reader is opened anew."""
@@ -134,10 +140,10 @@ class RaySource:
 
     def _read(self, cursor: Cursor) -> Iterator[Delivery | None]:
         """Until the topic is another one."""
-        turns = list(self._lines)
+        turns, wanted = list(self._lines), float(SMALLEST_PARCEL)
         while True:
             for line in turns:
-                line.ask(cursor, self._saved)
+                line.ask(cursor, self._saved, wanted)
             report = None
             if ready := _first_ready(turns, self._timeout):
                 # Going to the back of the queue, a fast reader starves no other.
@@ -156,7 +162,11 @@ class RaySource:
             if report.lost:
                 log.warning("passed over %d offsets that Kafka had deleted (--skip-lost)", report.lost)
                 self.lost += report.lost
-            yield parcel.delivery(cursor.dump()) if parcel else None
+            delivery, began = parcel and parcel.delivery(cursor.dump()), time.perf_counter()
+            yield delivery
+            if delivery:
+                pace = weight(delivery) / (time.perf_counter() - began)
+                wanted = min(max(pace * PARCEL_SECONDS, SMALLEST_PARCEL), LARGEST_PARCEL)
             if report.failure:
                 raise report.failure
 

@@ -9,7 +9,7 @@ from online_sgd import Model
 from online_sgd.features.decoder import Decoder
 from online_sgd.services.sources import Delivery
 from online_sgd.services.sources.kafka.cursor import Cursor
-from online_sgd.services.sources.ray.parcel import pack
+from online_sgd.services.sources.ray.parcel import ARRAYS, pack
 from tests.fixtures.shop import digest
 
 
@@ -44,7 +44,10 @@ def test_a_parcel_teaches_what_one_batch_of_its_messages_does(task):
     values, plain, ours = messages(task, 300), Model(task, optimizer="adam"), Model(task, optimizer="adam")
     whole, delivery = Decoder(plain.settings).messages(values), parcel_of(values, plain.settings, True)
     plain.learn(whole)
+    before = [getattr(delivery.batch, name).tobytes() for name in ARRAYS]
     ours.learn(delivery.batch)
+    # They may be in Ray's shared memory.
+    assert [getattr(delivery.batch, name).tobytes() for name in ARRAYS] == before
     assert (digest(ours), ours.summary()["weights"]) == (digest(plain), plain.summary()["weights"])
     assert [
         (delivery.locate(r.index), delivery.original(r.index), r[1:]) for r in delivery.batch.rejects
