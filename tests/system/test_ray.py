@@ -8,6 +8,7 @@ from ipaddress import ip_address
 import psutil
 import pytest
 
+from online_sgd.services.state import history
 from tests.fixtures.service import free_port, online_sgd, wait_until
 from tests.fixtures.shop import ADAM_FLAGS, visits
 
@@ -74,8 +75,11 @@ def test_each_record_is_learned_once_though_a_reader_a_node_and_the_learner_die(
     assert learner.model()["examples"] == sent
     replies = learner.predict([{"x": {"row": f"r{row}"}} for row in range(sent + 10)])
     assert [row for row, reply in enumerate(replies) if reply != replies[-1]] == list(range(sent))
-    assert learner.stop() == 0
-    assert broker.committed(f"online-sgd.{topic}", topic) == sent // 3
+
+    ray_cluster.kill_node(ray_cluster.head)
+    assert learner.wait() == 1
+    assert "the Ray node on this machine has died" in learner.log
+    assert history(tmp_path)[-1].examples == sent
 
 
 def test_local_ray_keeps_to_loopback_and_gives_the_digest_of_a_plain_run(
@@ -114,6 +118,7 @@ def test_local_ray_keeps_to_loopback_and_gives_the_digest_of_a_plain_run(
 
     assert learner.stop() == 0
     assert "stopped at 6009 examples, all saved" in learner.log
+    assert broker.committed(f"online-sgd.{topic}", topic) == 6000
     assert [letter.value() for letter in broker.read(letters)] == [b"not JSON"]
     wait_until(lambda: not any(map(runs, processes)))
 

@@ -29,11 +29,11 @@ PARCEL_SECONDS = 0.1
 SMALLEST_PARCEL, LARGEST_PARCEL = 256 << 10, 24 << 20
 RETRY_SECONDS = 0.5
 SILENCE_SECONDS = 30
+NODE_CHECK_SECONDS = 2
 CLOSE_SECONDS = 1
 
-Actor: Any = ray.remote(num_cpus=1, max_restarts=-1, scheduling_strategy="SPREAD", enable_task_events=False)(
-    Reader
-)
+PLACEMENT = {"num_cpus": 1, "max_restarts": -1, "scheduling_strategy": "SPREAD", "enable_task_events": False}
+Actor: Any = ray.remote(Reader).options(**PLACEMENT)
 
 
 class Line:
@@ -96,6 +96,7 @@ class RaySource:
         self._lines: list[Line] = []
         self._scout = KafkaSource(options, decoder, positions, start)
         self._timeout = 0.0
+        self._node_check_due = 0.0
         self._deliveries = self._follow()
 
     def poll(self, timeout: float) -> Delivery | None:
@@ -151,6 +152,8 @@ class RaySource:
                 turns.append(ready)
                 report = ready.receive(cursor)
             self.problem = next(filter(None, map(_trouble, turns)), None)
+            if self.problem:
+                self._check_own_node()
             if not report:
                 yield None
                 continue
@@ -169,6 +172,14 @@ class RaySource:
                 wanted = min(max(pace * PARCEL_SECONDS, SMALLEST_PARCEL), LARGEST_PARCEL)
             if report.failure:
                 raise report.failure
+
+    def _check_own_node(self) -> None:
+        """Without it, no reader is ever heard again, and Ray would leave the learner waiting."""
+        if time.monotonic() >= self._node_check_due:
+            self._node_check_due = time.monotonic() + NODE_CHECK_SECONDS
+            living = {node["NodeID"] for node in ray.nodes() if node["Alive"]}  # type: ignore[no-untyped-call]
+            if ray.get_runtime_context().get_node_id() not in living:
+                raise Error("the Ray node on this machine has died; start it again, and then the learner")
 
 
 def _first_ready(lines: list[Line], timeout: float) -> Line | None:
