@@ -2,7 +2,7 @@
 
 import argparse
 import multiprocessing
-import resource
+import re
 import statistics
 import sys
 import tempfile
@@ -148,7 +148,8 @@ def hold(count, folder):
     assert join["pending"] == count, join
     with State(Path(folder, "state")) as state:
         seconds, worst = worst_wait(served, lambda: state.save(served.copy(), {}))
-    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # Unlike getrusage, this leaves out the process that started ours.
+    peak = 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
     _, usual = worst_wait(served, lambda: time.sleep(seconds))
     print(f"\n{count:,} pending sparse examples take {join['bytes'] / count:.0f} bytes each.")
     print(f"The process holds {resident / 1e9:.2f} GB, and {peak / 1e9:.2f} GB at its peak.")
@@ -162,10 +163,18 @@ def resume(folder):
     print(f"Loading and checking {pending:,} takes {time.perf_counter() - began:.1f} s.")
 
 
+def compile_all():
+    """Here, so that the process that is measured does not hold a compiler's leavings."""
+    model = Model("binary", optimizer="adam", join_seconds=1, default_label=0)
+    model.warm()
+    model.learn(Decoder(model.settings).objects([{"id": 1, "x": {"a": 1}}]))
+
+
 def memory(options):
     with tempfile.TemporaryDirectory(prefix="online-sgd-join-") as folder:
         features = [message for _, label, message in events("sparse", DISTINCT, "default label") if not label]
         Path(folder, "features").write_bytes(b"\n".join(features))
+        compile_all()
         for job in ((hold, options.pending, folder), (resume, folder)):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
                 fresh.submit(*job).result()

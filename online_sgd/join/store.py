@@ -1,10 +1,10 @@
 """Records packed into blocks of bytes. A full block never changes, so copies and checkpoints share it.
 
-A block spells each name once, and its records refer to names by their offsets:
+A block spells each name once, and its records refer to a name by a quarter of its offset:
 
     name    key (8), field (8), length (2), split and kind (2), text
-    shape   count (4), then a name (4) for each number; successive records share it
-    record  shape (4), others (4), outputs (4), class (4), weight (8), a name (4) for each of the others,
+    shape   count (4), then a name (3) for each number; successive records share it
+    record  shape (4), others (4), outputs (4), class (4), weight (8), a name (3) for each of the others,
             the value of each number and flag, the labels
 """
 
@@ -19,7 +19,7 @@ from ..compiled.struct import Array, Entry, Saved, Struct, function, inline, met
 from ..features.batch import CATEGORY, NUMBER, Batch
 from ..features.names import LONGEST, scramble
 
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 16 << 20  # or more for one record, which its limits keep below the 64 MB that names can reach
 NAME, RECORD = 20, 24  # bytes before the variable part
 MARGIN = 40  # at each end of a block: offset 0 means none, and words are read past what is wanted
 CACHED_NAMES = 1 << 17
@@ -52,6 +52,11 @@ def _get_value(block: Array, at: int) -> tuple[float, int]:
 def _offset(block: Array, at: int) -> int:
     """A count or an offset, made safe to read a name's or a record's fixed part at."""
     return min(int(peek(block, at, np.uint32)), len(block) - MARGIN)
+
+
+@function
+def _name_at(block: Array, names: int, index: int) -> int:
+    return int(min(4 * (peek(block, names + 3 * index, np.int32) & 0xFFFFFF), len(block) - MARGIN))
 
 
 @function
@@ -143,22 +148,24 @@ class Store(Struct):
     def lack(self, batch: Batch, record: Entry) -> int:
         """The most bytes that this record can take, if the open block has fewer left; else 0."""
         left, fixed = len(self.open) - MARGIN - self.end, 2 * (RECORD + NAME + LONGEST + 9 * record.outputs)
-        if fixed + record.size * (NAME + LONGEST + 13) <= left:
+        if fixed + record.size * (NAME + LONGEST + 15) <= left:
             return 0
         for term in batch.terms[record.term : record.term + record.size]:
-            fixed += NAME + min(term.end - term.begin, LONGEST) + 13
+            fixed += NAME + min(term.end - term.begin, LONGEST) + 15
         return fixed if fixed > left else 0
 
     @inline
-    def _name(self, term: Entry, text: Array) -> int:
+    def _refer(self, term: Entry, text: Array, at: int) -> None:
         cache, slot = self.cache, scramble(term.key) & (CACHED_NAMES - 1)
         if cache[slot, 0] != term.key or not cache[slot, 1]:
             cache[slot, 0], cache[slot, 1] = term.key, self._spell(term, text)
-        return int(cache[slot, 1])
+        quarter = cache[slot, 1] >> 2
+        poke(self.open, at, np.uint16(quarter))
+        poke(self.open, at + 2, np.uint8(quarter >> 16))
 
     @method
     def _spell(self, term: Entry, text: Array) -> int:
-        block, at, size = self.open, self.end, min(term.end - term.begin, LONGEST)
+        block, at, size = self.open, (self.end + 3) & -4, min(term.end - term.begin, LONGEST)
         poke(block, at, term.key)
         poke(block, at + 8, term.field)
         poke(block, at + 16, np.uint16(size))
@@ -171,15 +178,15 @@ class Store(Struct):
     @method
     def _shape(self, terms: Array, text: Array) -> int:
         block, at = self.open, self.shape
-        same = at > 0 and _offset(block, at) == len(terms) and at + 4 * len(terms) < self.end
+        same = at > 0 and _offset(block, at) == len(terms) and at + 3 * len(terms) < self.end
         for index in range(len(terms) if same else 0):
-            same &= peek(block, _offset(block, at + 4 + 4 * index), np.int64) == terms[index].key
+            same &= peek(block, _name_at(block, at + 4, index), np.int64) == terms[index].key
         if not same:
             at = self.shape = self.end
-            self.end += 4 + 4 * len(terms)
+            self.end += 4 + 3 * len(terms)
             poke(block, at, np.uint32(len(terms)))
             for index in range(len(terms)):
-                poke(block, at + 4 + 4 * index, np.uint32(self._name(terms[index], text)))
+                self._refer(terms[index], text, at + 4 + 3 * index)
         return at
 
     @method
@@ -190,7 +197,7 @@ class Store(Struct):
         numbers, outputs = 0, record.outputs if label else 0
         while numbers < len(terms) and terms[numbers].kind == NUMBER:
             numbers += 1
-        at = start + RECORD + 4 * (len(terms) - numbers)
+        at = start + RECORD + 3 * (len(terms) - numbers)
         values = batch.values[record.value :]
         for index in range(1, len(terms)):
             if terms[index].kind != CATEGORY:
@@ -205,8 +212,7 @@ class Store(Struct):
         poke(block, start + 12, np.uint32(self._spell(record.category, batch.text) if classed else 0))
         poke(block, start + 16, record.weight)
         for index in range(numbers, len(terms)):
-            name = self._name(terms[index], batch.text)
-            poke(block, start + RECORD + 4 * (index - numbers), np.uint32(name))
+            self._refer(terms[index], batch.text, start + RECORD + 3 * (index - numbers))
         return place
 
     @method
@@ -216,8 +222,8 @@ class Store(Struct):
         block = bytes_at(self.directory[number, 0], self.directory[number, 1])
         shape, others = _offset(block, start), _offset(block, start + 4)
         numbers = _offset(block, shape) if shape else 0
-        size, at, outputs = numbers + others, start + RECORD + 4 * others, _offset(block, start + 8)
-        if max(at, shape + 4 * numbers) > len(block) - MARGIN or size > limits.FEATURES + 1:
+        size, at, outputs = numbers + others, start + RECORD + 3 * others, _offset(block, start + 8)
+        if max(at, shape + 3 * numbers) > len(block) - MARGIN or size > limits.FEATURES + 1:
             return DAMAGED
         if (features and not numbers) or (label and not 0 < outputs <= limits.OUTPUTS):
             return DAMAGED
@@ -256,15 +262,15 @@ class Store(Struct):
     def _read_terms(self, block: Array, shape: int, others: int, numbers: int, batch: Batch) -> int:
         """Share the last record's if they are the same: the encoder then looks them up once."""
         record, last = batch.records[batch.count], batch.records[batch.count - 1]
-        others -= 4 * numbers
+        others -= 3 * numbers
         same, index = batch.count > 0 and last.size == record.size > 1, record.size - 1
         while same and index >= 0:
-            name = _offset(block, (shape if index < numbers else others) + 4 * index)
+            name = _name_at(block, shape if index < numbers else others, index)
             same, index = peek(block, name, np.int64) == batch.terms[last.term + index].key, index - 1
         record.term = last.term if same else self.terms
         terms, end = batch.terms[self.terms : self.terms + (0 if same else record.size)], self.text
         for index in range(len(terms)):
-            name = _offset(block, (shape if index < numbers else others) + 4 * index)
+            name = _name_at(block, shape if index < numbers else others, index)
             end = _read_name(block, name, terms[index], batch.text, end)
             if end < 0:
                 return -end
