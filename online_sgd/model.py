@@ -301,6 +301,9 @@ class Model:
         twin.learner.recruit(self.learner.teams, 1)
         twin.learner.run(twin._examples.objects([]), 0, 0, SCORE | LEARN, [])
         twin.learner.encoder.vocabulary.names.extend(np.zeros(0, np.uint8), 0, 0)
+        if twin.join:
+            twin.learn(Decoder(self.settings).objects([0]))
+            twin.join.schedule.fill(0, Batch())
         twin.summary()
 
     def copy(self) -> Self:

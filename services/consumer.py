@@ -10,6 +10,7 @@ from typing import Any
 
 from online_sgd.errors import DivergedError, Error
 from online_sgd.features.batch import Reject
+from online_sgd.join.stage import Join
 
 from .report import Warnings
 from .saver import Saver
@@ -50,7 +51,7 @@ class Consumer:
         self._clock = clock
         self._warnings = Warnings()
         self._review_due = clock()
-        self._bad_streak = 0
+        self._bad_streak = self._lost = 0
         self._all_bad_logged = False
         self._logged_problem: str | None = None
         self._logged_silence: str | None = None
@@ -68,6 +69,8 @@ class Consumer:
     def step(self) -> None:
         """Learn one delivery, which releases the GIL, while polling and decoding the next."""
         delivery, self._next, failure = self._next, None, None
+        if delivery and self.served.model.join:
+            self._notice_jump(self.served.model.join, delivery)
         learning = delivery and self._learner.submit(self.served.learn, delivery.batch)
         try:
             self._next = self.source.poll(0 if delivery else POLL_SECONDS)
@@ -94,6 +97,11 @@ class Consumer:
             "warnings": self._warnings.current,
             "latest_skips": [skip._asdict() for skip in self.skips.latest],
         }
+
+    def _notice_jump(self, join: Join, delivery: Delivery) -> None:
+        before, self._lost = self._lost, getattr(self.source, "lost", 0)
+        if self._lost > before or delivery.positions["source"] != self.positions.get("source"):
+            join.jump()
 
     def _account(self, delivery: Delivery, refused: list[Reject]) -> None:
         rejects = delivery.batch.rejects + refused

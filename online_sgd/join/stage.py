@@ -56,6 +56,11 @@ class Join:
             finally:
                 delay.rows = rows
 
+    def jump(self) -> None:
+        """The log goes on elsewhere. What waits may have its labels in between, so it gets no default."""
+        if isinstance(window := self.schedule, Window) and window.pending and not math.isnan(window.default):
+            window.drop(-math.inf, math.inf)
+
     def _prepare(self, learner: Learner) -> None:
         examples, mixture = self.schedule.examples, learner.mixture
         head = examples.head

@@ -212,15 +212,17 @@ class Window(Schedule):
     def _hear(self, time: float) -> None:
         if time - self.heard_at > self.silence and self._missed() and not np.isnan(self.default):
             # The labels of that gap are lost. Its ones go with its zeros, or the rate would rise instead.
-            examples = self.examples
-            for number in range(examples.head, examples.tail):
-                slot = examples.slot(number)
-                if (
-                    examples.states[slot] <= LABELLED
-                    and self.heard_at - self.seconds <= examples.times[slot] <= time
-                ):
-                    examples.states[slot] = DROPPED
-                    self.counts[SILENCE] += 1
-                    self.pending -= 1
+            self.drop(self.heard_at - self.seconds, time)
         self.heard, self.heard_at, self.quiet = self.heard + 1, max(self.heard_at, time), 0
         self.behind &= time < self.clock
+
+    @method
+    def drop(self, since: float, until: float) -> None:
+        """Give up the examples of this stretch of time."""
+        examples = self.examples
+        for number in range(examples.head, examples.tail):
+            slot = examples.slot(number)
+            if examples.states[slot] <= LABELLED and since <= examples.times[slot] <= until:
+                examples.states[slot] = DROPPED
+                self.counts[SILENCE] += 1
+                self.pending -= 1

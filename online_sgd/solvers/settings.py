@@ -49,6 +49,8 @@ class SolverSettings(Section):
                 yield f"{flag(name)} needs --solver {' or '.join(users)}"
         for name in changed(model, "hidden", "conv"):
             yield f"fit solves linear models; with {flag(name)}, use learn"
+        for name in changed(model, "join_seconds", "delay"):
+            yield f"fit takes whole examples all at once; with {flag(name)}, use learn"
         runners = [model.vary(runner) for runner in model.race]
         if any(getattr(runner, name) != getattr(model, name) for runner in runners for name in PENALTIES):
             yield "fit solves one objective, so --race cannot vary its penalties or bounds"

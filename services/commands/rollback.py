@@ -27,6 +27,8 @@ def main(options: RollbackOptions) -> None:
         skipped = None if options.skip_to is None else _skip(saved.positions, options.skip_to, options)
         state.set_aside("undone", after=entry.path)
         if skipped:
+            if saved.model.join and skipped != saved.positions:
+                saved.model.join.jump()
             state.save(saved.model, skipped)
     then = f"resume the log at {json.dumps(skipped)}" if skipped else "replay the log from there"
     print(f"Back at checkpoint {entry.number}, with {entry.examples:,} examples. The next run will {then}.")

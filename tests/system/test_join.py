@@ -160,6 +160,16 @@ def test_a_file_is_joined_alike_by_learn_in_two_parts_and_by_run(service, tmp_pa
     assert (learned["examples"], learned["join"]["counts"]["paired"]) == closed(events)
     followed = service("run", "--file", path, *flags, "--state", tmp_path / "run")
     assert followed.wait_for_examples(learned["examples"])["digest"] == learned["digest"]
+
+    # Labels may lie in what is skipped, so the examples that wait for them must get no default.
+    assert followed.stop() == 0
+    path.write_text("".join(lines * 2))
+    online_sgd("rollback", "--state", tmp_path / "run", "--to", "latest", "--skip-to", "latest", check=True)
+    elsewhere = service("run", "--state", tmp_path / "job")
+    for learner in (followed.start(), elsewhere):
+        learner.wait_until(lambda learner=learner: learner.model()["join"]["pending"] == 0)
+        assert learner.model()["join"]["counts"]["silence"] == learned["join"]["pending"]
+
     refused = online_sgd("learn", path, *JOIN)
     assert (refused.returncode, "needs --time-field" in refused.stderr) == (2, True)
 
