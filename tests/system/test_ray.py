@@ -89,7 +89,8 @@ def test_local_ray_keeps_to_loopback_and_gives_the_digest_of_a_plain_run(
     values = [json.dumps(record).encode() for record in visits(6000)]
     values[5500] = b"not JSON"
     broker.produce(topic, values[:100])
-    run = ["run", *ADAM_FLAGS, "--kafka", broker.address, "--topic", topic, "--state"]
+    kafka = ["--kafka", broker.address, "--topic", topic]
+    run = ["run", *ADAM_FLAGS, *kafka, "--checkpoint-seconds", 0.5, "--state"]
     plain = service(*run, tmp_path / "plain", ready=False)
     learner = service(
         *run, tmp_path / "ray", "--ray", "local", "--dead-letter-topic", letters, env=no_calls_out
@@ -104,6 +105,7 @@ def test_local_ray_keeps_to_loopback_and_gives_the_digest_of_a_plain_run(
     broker.add_partitions(topic, 2)
     broker.produce(topic, values[:10], partition=1)
     learner.wait_for_examples(6009)
+    learner.wait_until(lambda: broker.committed(f"online-sgd.{topic}", topic) == 6000)
 
     processes = psutil.Process(learner.process.pid).children(recursive=True)
     addresses = {
@@ -118,7 +120,6 @@ def test_local_ray_keeps_to_loopback_and_gives_the_digest_of_a_plain_run(
 
     assert learner.stop() == 0
     assert "stopped at 6009 examples, all saved" in learner.log
-    assert broker.committed(f"online-sgd.{topic}", topic) == 6000
     assert [letter.value() for letter in broker.read(letters)] == [b"not JSON"]
     wait_until(lambda: not any(map(runs, processes)))
 

@@ -30,7 +30,7 @@ SMALLEST_PARCEL, LARGEST_PARCEL = 256 << 10, 24 << 20
 RETRY_SECONDS = 0.5
 SILENCE_SECONDS = 30
 NODE_CHECK_SECONDS = 2
-CLOSE_SECONDS = 1
+CLOSE_SECONDS = 1.5  # a reader's last commit to the group waits behind its reads
 
 PLACEMENT = {"num_cpus": 1, "max_restarts": -1, "scheduling_strategy": "SPREAD", "enable_task_events": False}
 Actor: Any = ray.remote(Reader).options(**PLACEMENT)
