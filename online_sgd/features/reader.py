@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from .. import limits
+from ..compiled.lanes import LANES, lanes, span
 from ..compiled.runtime import release_gil, take_gil
 from ..compiled.struct import Array, Entry, Struct, inline, method
 from ..settings import Settings
@@ -11,6 +12,7 @@ from .batch import CATEGORY, LEARN, SCORE, Batch
 from .cells import FINE, NO_ROOM, PLACE, TWICE, Cells
 from .labels import Labels
 from .names import EMPTY, absorb
+from .pattern import SPECIAL_VALUE, UNUSED, Pattern
 from .roles import (
     CATEGORICAL,
     FEATURES,
@@ -26,7 +28,7 @@ from .roles import (
     WEIGHT,
     Roles,
 )
-from .tape import ELSEWHERE, FLOAT, INTEGER, LIST, MAP, MOMENT, NOTHING, NULL, STRING, read, skip
+from .tape import BOOLEAN, ELSEWHERE, FLOAT, INTEGER, LIST, MAP, MOMENT, NOTHING, NULL, STRING, read, skip
 from .text import NUMBER_BYTES, Text
 
 # More that can go wrong, after the problems of cells.py.
@@ -41,6 +43,7 @@ class Reader(Struct):
     text: Text
     cells: Cells
     labels: Labels
+    pattern: Pattern
     places: Array
     labelled: bool
     # How far the tape is read, and how full the batch is.
@@ -64,7 +67,7 @@ class Reader(Struct):
         self.cells = Cells(self.text, settings.timezone)
         regression, multiclass = settings.task == "regression", settings.task == "multiclass"
         self.labels = Labels(text=self.text, roles=self.roles, regression=regression, multiclass=multiclass)
-        self.labelled = labelled
+        self.labelled, self.pattern = labelled, Pattern()
 
     def expect(self, stamps: Array | None) -> None:
         """What the log says of the next tape's messages. Only a join asks."""
@@ -85,7 +88,7 @@ class Reader(Struct):
         """Read on to the end, or to the first problem. A record at fault is passed over on resuming."""
         if not resume:
             self.at = self.items = self.terms = self.values = self.outputs = self.text.end = batch.count = 0
-            self.message = -1
+            self.message, self.pattern.ready = -1, False
         thread, problem = release_gil(messages - self.message - 1), FINE
         while problem == FINE and (self.items or self.message + 1 < messages):
             if not self.items:
@@ -128,10 +131,12 @@ class Reader(Struct):
     @method
     def _record(self, tape: bytes, batch: Batch) -> int:
         record, start, text_start = batch.records[batch.count], self.at, self.text.end
-        record.message, record.item, record.label, record.outputs = self.message, self.item, self.outputs, 0
-        record.weight, record.ticket, record.category.begin, record.category.end = 1.0, -1, 0, 0
-        self.problem, self.seen, self.matched = FINE, 0, 0
+        if self.pattern.ready and self._repeat(tape, batch):
+            return FINE
+        self.at, self.text.end = start, text_start
+        self._begin(record)
         self.cells.clear()
+        self.pattern.open(start)
         self._walk(tape, batch)
         if self.problem == NO_ROOM:
             return NO_ROOM
@@ -144,7 +149,49 @@ class Reader(Struct):
             self._blame(self.cells.cross(self.roles.crosses, self.places[0]), 0, 0, start)
         if self.problem == FINE:
             self._keep(batch, text_start)
+        if self.problem == FINE and record.size == self.cells.count and not self.roles.crosses:
+            self.pattern.close(self.at, self.cells, self.seen & FEATURES)
         return self.problem
+
+    @inline
+    def _begin(self, record: Entry) -> None:
+        record.message, record.item, record.label, record.outputs = self.message, self.item, self.outputs, 0
+        record.weight, record.ticket, record.category.begin, record.category.end = 1.0, -1, 0, 0
+        self.problem, self.seen, self.matched = FINE, 0, 0
+
+    @inline
+    def _repeat(self, tape: bytes, batch: Batch) -> bool:
+        """Keep this record if it fits the last one's pattern, and nothing is wrong with it."""
+        pattern, place, at, first = self.pattern, self.places[0], self.at, self.values
+        record, last = batch.records[batch.count], batch.records[batch.count - 1]
+        if first + last.size > len(batch.values):
+            return False
+        self._begin(record)
+        for value in range(0, last.size, LANES):
+            batch.values[span(first + value, last.size - value)] = lanes(1.0)
+        for hole in pattern.holes[: pattern.count]:
+            if not pattern.matches(tape, at, hole):
+                return False
+            start = at + hole.size
+            kind, at, _, number, _ = read(tape, start)
+            if hole.cell >= 0:
+                fits = kind == BOOLEAN if hole.kind == BOOLEAN else kind in (FLOAT, INTEGER)
+                if not (fits and abs(number) <= limits.MAGNITUDE):
+                    return False
+                batch.values[first + hole.cell] = number
+            elif kind in (MAP, LIST):
+                return False
+            elif hole.cell == SPECIAL_VALUE:
+                place.key, place.field, place.role, place.end = hole.key, hole.field, hole.role, 0
+                self._special(tape, start, place, batch)
+        self.seen |= pattern.seen
+        tail = pattern.holes[pattern.count]
+        if not pattern.matches(tape, at, tail) or self.problem or self._classify(record, batch):
+            return False
+        record.term, record.value, record.size = last.term, first, last.size
+        self.at, self.values, self.outputs = at + tail.size, first + last.size, self.outputs + record.outputs
+        batch.count, pattern.misses = batch.count + 1, 0
+        return True
 
     @inline
     def _classify(self, record: Entry, batch: Batch) -> int:
@@ -211,7 +258,11 @@ class Reader(Struct):
                 self._blame(BAD_X, place.begin, place.end, start)
             elif role & SPECIAL:
                 self._special(tape, start, place, batch)
-            elif wanted and self.problem == FINE:
+                self.pattern.note(start, at, SPECIAL_VALUE, kind, place)
+            elif not wanted:
+                self.pattern.note(start, at, UNUSED, kind, place)
+            elif self.problem == FINE:
+                cell = self.cells.count
                 if kind in (FLOAT, INTEGER) and not role & (CATEGORICAL | TEXT):
                     problem = self.cells.add_number(place, number)
                 elif kind == NULL or (kind == STRING and not integer) or np.isnan(number):
@@ -228,6 +279,8 @@ class Reader(Struct):
                     problem = self.cells.add(outer if listed else place, tape, kind, integer, number, source)
                 if problem != FINE:
                     self._blame(problem, place.begin, place.end, start)
+                elif self.cells.count > cell and self.cells.cells[cell].term.kind != CATEGORY:
+                    self.pattern.note(start, at, cell, kind, place)
         self.at = at
 
     @inline

@@ -1,0 +1,51 @@
+import json
+import random
+
+import pytest
+
+from online_sgd.features.decoder import Decoder
+from online_sgd.settings import Settings
+
+ODD = (None, float("nan"), 1e200, True, 0, 300, -7, 2.5, "2.5", "text", "", [1], {}, {"a": 1})
+
+
+def contents(batch):
+    """Each record's terms, values, labels, class and weight, by message; or why it was refused."""
+    found = {reject.index: (reject.reason, reject.detail) for reject in batch.rejects}
+    for record in batch.records[: len(batch)]:
+        terms = [*batch.terms[record["term"] :][: record["size"]], record["category"]]
+        found[int(record["message"])] = (
+            [batch.text[term["begin"] : term["end"]].tobytes() for term in terms],
+            batch.values[record["value"] :][: record["size"]].tolist(),
+            batch.labels[record["label"] :][: record["outputs"]].tolist(),
+            record["weight"],
+        )
+    return found
+
+
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+def test_records_that_repeat_a_pattern_read_as_they_do_alone(task):
+    rng = random.Random(task)
+
+    def usually(value):
+        return rng.choice(ODD) if rng.random() < 0.02 else value
+
+    def message():
+        x = {"a": usually(rng.random()), "a_longer_name": usually(rng.randrange(1000)), "c": usually("FR")}
+        x |= {"flag": usually(rng.random() < 0.5), "id": usually(str(rng.random())), "v": [usually(1.5), 2]}
+        others = {"y": usually(rng.randrange(2)), "weight": usually(rng.random()), "kind": usually("sale")}
+        return json.dumps({"x": x, **others}).encode()
+
+    messages = [message() for _ in range(3000)]
+    decoder = Decoder(Settings(task=task, ignore=["id"], where=["kind=sale"]))
+    alone = {
+        index: read
+        for index, one in enumerate(messages)
+        for read in contents(decoder.messages([one])).values()
+    }
+    together = {}
+    for first in range(0, len(messages), 20):
+        decoder = Decoder(decoder.settings)  # which has not yet given up on patterns
+        read = contents(decoder.messages(messages[first : first + 20]))
+        together |= {first + index: found for index, found in read.items()}
+    assert together == alone
