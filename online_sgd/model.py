@@ -21,7 +21,6 @@ from .features.decoder import Decoder
 from .features.fields import Fields
 from .join.stage import Join
 from .learner import Learner
-from .metrics import BASELINE, LOSS
 from .settings import Settings
 from .summary import Vitals
 
@@ -244,44 +243,12 @@ class Model:
     # What it has learned.
 
     def summary(self) -> dict[str, Any]:
-        learner, vitals = self.learner, self.vitals()
-        weights, described = summary.weights(learner)
-        losses = learner.mixture.recent_losses() or [vitals.recent["loss"]]
-        return {
-            "task": self.settings.task,
-            "examples": self.examples,
-            "skipped": self.skipped,
-            "digest": summary.digest(learner),
-            "metrics": learner.metrics.overall(),
-            "recent": vitals.recent,
-            "weights": weights,
-            "weights_of": described,
-            "members": [
-                {"name": name, "weight": weight, "loss": loss}
-                for (name, weight), loss in zip(vitals.members.items(), losses, strict=True)
-            ],
-            "fields": self.fields.describe(),
-            "drifts": self.drift.found,
-            **({"join": vitals.join} if vitals.join else {}),
-            "settings": self.settings.model_dump(mode="json"),
-        }
+        """What GET /model shows. It hashes the whole state."""
+        return summary.describe(self)
 
     def vitals(self) -> Vitals:
-        learner, vocabulary = self.learner, self.learner.encoder.vocabulary
-        self.drift.watch(learner.metrics)
-        return Vitals(
-            examples=self.examples,
-            features=vocabulary.names.count - 1,
-            shared_features=vocabulary.shared,
-            step_size=learner.members[0].step_size(),
-            loss_total=float(learner.metrics.totals[LOSS]),
-            baseline_loss_total=float(learner.metrics.totals[BASELINE]),
-            drifts=self.drift.count,
-            recent=learner.metrics.recent(),
-            members=dict(zip(learner.runners(), learner.mixture.weights.tolist(), strict=True)),
-            mismatch=self.fields.mismatch(),
-            join=self.join.status() if self.join else None,
-        )
+        """What monitoring shows. It is cheap."""
+        return summary.vitals(self)
 
     def warnings(self) -> list[str]:
         """What looks wrong with the data now. Each line stays the same while its cause lasts."""

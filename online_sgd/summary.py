@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from .compiled.struct import Array, Struct
 from .features.batch import CATEGORY, NUMBER, PRESENCE
 from .features.names import combine
 from .learner import Learner
+from .metrics import BASELINE, LOSS
+
+if TYPE_CHECKING:
+    from .model import Model
 
 LARGEST = 100  # weights in a summary, for each output
 
@@ -112,3 +116,45 @@ def weights(learner: Learner, largest: int | None = LARGEST) -> tuple[dict[str, 
         else "the served model"
     )
     return outputs if encoder.multiclass or learner.outputs > 1 else outputs["0"], of
+
+
+def describe(model: "Model") -> dict[str, Any]:
+    learner, now = model.learner, vitals(model)
+    largest, described = weights(learner)
+    losses = learner.mixture.recent_losses() or [now.recent["loss"]]
+    return {
+        "task": model.settings.task,
+        "examples": model.examples,
+        "skipped": model.skipped,
+        "digest": digest(learner),
+        "metrics": learner.metrics.overall(),
+        "recent": now.recent,
+        "weights": largest,
+        "weights_of": described,
+        "members": [
+            {"name": name, "weight": weight, "loss": loss}
+            for (name, weight), loss in zip(now.members.items(), losses, strict=True)
+        ],
+        "fields": model.fields.describe(),
+        "drifts": model.drift.found,
+        **({"join": now.join} if now.join else {}),
+        "settings": model.settings.model_dump(mode="json"),
+    }
+
+
+def vitals(model: "Model") -> Vitals:
+    learner, vocabulary = model.learner, model.learner.encoder.vocabulary
+    model.drift.watch(learner.metrics)
+    return Vitals(
+        examples=model.examples,
+        features=vocabulary.names.count - 1,
+        shared_features=vocabulary.shared,
+        step_size=learner.members[0].step_size(),
+        loss_total=float(learner.metrics.totals[LOSS]),
+        baseline_loss_total=float(learner.metrics.totals[BASELINE]),
+        drifts=model.drift.count,
+        recent=learner.metrics.recent(),
+        members=dict(zip(learner.runners(), learner.mixture.weights.tolist(), strict=True)),
+        mismatch=model.fields.mismatch(),
+        join=model.join.status() if model.join else None,
+    )

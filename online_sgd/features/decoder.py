@@ -11,7 +11,7 @@ from .. import limits
 from ..compiled.struct import Array
 from ..errors import BadRecordError
 from ..settings import Settings
-from . import cells, messages, reader
+from . import cells, messages, reader, walk
 from .batch import Batch, Reject
 from .halves import HalfReader
 from .messages import pack
@@ -31,21 +31,21 @@ PROBLEMS = {
     cells.NOT_A_NUMBER: ("bad_feature", "{field} is {value}, not a number"),
     cells.TOO_GREAT: ("bad_feature", f"{{field}} is {{value}}, over the limit of {limits.MAGNITUDE:g}"),
     cells.TWICE: ("bad_feature", "{field} is given twice"),
-    reader.NOT_A_RECORD: ("malformed", "{value} is not a record: a JSON object was expected"),
-    reader.NO_X: ("malformed", 'no "x" among the fields {fields}: flat records need --target'),
-    reader.BAD_X: ("malformed", '"x" is {value}, not an object or a list'),
-    reader.TOO_DEEP: ("too_large", f"the record is nested over {limits.DEPTH} deep"),
-    reader.LONG_NAME: ("too_large", f"a field's name has over {limits.NAME_BYTES} bytes"),
-    reader.NO_LABEL: ("no_label", "the label {target} is missing or null; the fields are {fields}"),
-    reader.BAD_LABEL: ("bad_label", "the label {field} is {value}, not {labels}"),
-    reader.BAD_WEIGHT: ("bad_weight", f"{{field}} is {{value}}, not a weight from 0 to {limits.WEIGHT:g}"),
-    reader.NO_HALF: (
+    walk.NOT_A_RECORD: ("malformed", "{value} is not a record: a JSON object was expected"),
+    walk.NO_X: ("malformed", 'no "x" among the fields {fields}: flat records need --target'),
+    walk.BAD_X: ("malformed", '"x" is {value}, not an object or a list'),
+    walk.TOO_DEEP: ("too_large", f"the record is nested over {limits.DEPTH} deep"),
+    walk.LONG_NAME: ("too_large", f"a field's name has over {limits.NAME_BYTES} bytes"),
+    walk.NO_LABEL: ("no_label", "the label {target} is missing or null; the fields are {fields}"),
+    walk.BAD_LABEL: ("bad_label", "the label {field} is {value}, not {labels}"),
+    walk.BAD_WEIGHT: ("bad_weight", f"{{field}} is {{value}}, not a weight from 0 to {limits.WEIGHT:g}"),
+    walk.NO_HALF: (
         "malformed",
         "the record has no features and no label {target}; the fields are {fields}",
     ),
-    reader.NO_TIME: ("malformed", "the time {time} is missing or null; the fields are {fields}"),
-    reader.BAD_TIME: ("malformed", "{field} is {value}, not a past time in ISO 8601 or since 1970"),
-    reader.NO_ID: ("malformed", "the id {id} is missing or null; the fields are {fields}"),
+    walk.NO_TIME: ("malformed", "the time {time} is missing or null; the fields are {fields}"),
+    walk.BAD_TIME: ("malformed", "{field} is {value}, not a past time in ISO 8601 or since 1970"),
+    walk.NO_ID: ("malformed", "the id {id} is missing or null; the fields are {fields}"),
 }
 
 

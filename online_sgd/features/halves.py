@@ -9,9 +9,10 @@ from ..settings import Settings
 from .batch import LEARN, SCORE, Batch
 from .calendar import DAY, parse
 from .cells import FINE, NO_ROOM
-from .reader import BAD_LABEL, BAD_TIME, NO_HALF, NO_ID, NO_LABEL, NO_TIME, UNWANTED, Reader
+from .reader import Reader
 from .roles import FEATURES, FILTER, ID, TIME
 from .tape import BOOLEAN, MOMENT, STRING, read
+from .walk import BAD_LABEL, BAD_TIME, NO_HALF, NO_ID, NO_LABEL, NO_TIME, UNWANTED
 
 # What a log says of a message: its seconds since 1970, and its topic's side: SCORE, LEARN, or 0 for either.
 STAMP = np.dtype([("time", "f8"), ("side", "i8")])
