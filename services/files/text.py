@@ -29,7 +29,7 @@ class Lines(NamedTuple):
 
 class Text:
     unit = "line"
-    block_bytes = 1 << 20
+    block_bytes = 256 << 10  # decoded, it stays in the processor's cache
 
     def __init__(self, origin: Origin, encoding: str) -> None:
         self.name = origin.name

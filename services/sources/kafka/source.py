@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# About a millisecond of decoding.
-SLICE_BYTES = 256 << 10
-SLICE_MESSAGES = 2000
+# About two milliseconds of decoding: less costs throughput, and more delays predictions.
+SLICE_BYTES = 512 << 10
+SLICE_MESSAGES = 4000
 # Clients fetch by name, and would carry their offsets into a recreated topic. Recreating one interrupts
 # its records, so those that follow a silence this long are held until the topic's id is confirmed.
 SILENCE_SECONDS = 0.1
