@@ -45,6 +45,12 @@ def serve(service, teacher):
     )
 
 
+def freeze(process):
+    """The signal takes a moment, in which a thread could still accept a connection and never answer it."""
+    process.suspend()
+    wait_until(lambda: all(psutil.Process(t.id).status() == psutil.STATUS_STOPPED for t in process.threads()))
+
+
 def test_two_workers_go_through_100_swaps_under_load_and_fail_no_request(serve, teacher, promtool):
     teacher.save()
     replica, done = serve("--workers", 2), threading.Event()
@@ -78,7 +84,7 @@ def test_two_workers_go_through_100_swaps_under_load_and_fail_no_request(serve, 
     replica.model()
     for asked, resting in enumerate([first, second], 1):
         replica.wait_until(lambda: all(replica.model()["checkpoint"] == 101 for _ in range(5)))
-        resting.suspend()
+        freeze(resting)
         replica.predict(QUESTION)
         assert replica.metric("online_sgd_predict_seconds_count") == len(replies) + asked
         resting.resume()
