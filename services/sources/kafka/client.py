@@ -136,3 +136,9 @@ def explain(options: KafkaSettings, cause: str) -> UnavailableError:
         return RefusedError(f"{options.kafka} denied access; check this user's ACLs ({cause})")
     advice = f"check that it runs, and that this port speaks {options.kafka_protocol}"
     return UnavailableError(f"Kafka at {options.kafka} is not answering; {advice} ({cause})")
+
+
+def truncated(options: KafkaSettings, cause: str) -> Error:
+    """A reader has passed the end of its log. Under --skip-lost, a new connection finds where to go on."""
+    what = f"a topic on {options.kafka} was cut short, or deleted and recreated, while it was read ({cause})"
+    return UnavailableError(what) if options.skip_lost else Error(f"{what}. Pass --skip-lost to go on")

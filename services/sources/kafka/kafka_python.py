@@ -27,10 +27,11 @@ from .client import (
     UnavailableError,
     explain,
     tls_context,
+    truncated,
 )
 from .settings import KafkaSettings, reveal
 
-UNREADABLE = (errors.CorruptRecordError, errors.LogTruncationError, errors.UnsupportedCodecError)
+UNREADABLE = (errors.CorruptRecordError, errors.UnsupportedCodecError)
 
 # Faults are raised instead of logged at each retry, and the debug level would print the password.
 LOG = logging.getLogger("kafka")
@@ -158,9 +159,11 @@ class Reader:
         offsets: Offsets = {}
         if not self._left:
             with _explained(self._options):
-                offsets = self._positions()
                 try:
+                    offsets = self._positions()
                     self._left = list(self._consumer.poll(1000 * timeout).values())
+                except errors.LogTruncationError as error:
+                    raise truncated(self._options, str(error)) from None
                 except UNREADABLE as error:
                     raise Error(f'cannot read topic "{self._options.topic}": {error}') from None
         records: list[Any] = []

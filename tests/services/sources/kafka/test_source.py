@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from online_sgd.errors import Error, SettingsError
+from online_sgd.services.sources.kafka import connection
 from online_sgd.services.sources.kafka.source import SLICE_BYTES, positions_at
 from tests.fixtures.broker import CLIENTS
 from tests.fixtures.service import wait_until
@@ -132,6 +133,22 @@ def test_old_offsets_are_never_applied_to_a_recreated_topic(broker, follow, reco
             follower.read(6)
         assert max(follower.labels, default=0) < 100
     assert follow(broker, topic, running.positions, skip_lost=True).read(20) == list(range(100, 120))
+
+
+def test_a_topic_that_is_recreated_shorter_under_a_reader_may_be_skipped(
+    broker, follow, records, monkeypatch
+):
+    monkeypatch.setattr(connection, "WATCH_SECONDS", 3600)  # so that the client is the first to notice
+    topic = broker.create_topic()
+    broker.produce(topic, records(50))
+    strict, skipping = follow(broker, topic), follow(broker, topic, skip_lost=True)
+    assert strict.read(50) == skipping.read(50)
+    broker.delete_topic(topic)
+    broker.create_topic(topic)
+    broker.produce(topic, records(50, 53))
+    assert skipping.read(53) == list(range(53))
+    with pytest.raises(Error, match=r"deleted and recreated.* --skip-lost"):
+        strict.read(51)
 
 
 def test_the_positions_of_another_topic_are_refused(broker, follow):
