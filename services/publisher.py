@@ -9,8 +9,9 @@ from pathlib import Path
 from online_sgd import checkpoint
 from online_sgd.errors import CheckpointError, Error, SettingsError
 
+from .history import Entry, history, worth_keeping
 from .settings import HistoryOptions
-from .state import Entry, State, history, worth_keeping
+from .state import State
 from .store import Store, claim_of
 
 log = logging.getLogger(__name__)

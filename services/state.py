@@ -1,14 +1,12 @@
-"""The state folder: a lock, and a history of checkpoints that thins with age."""
+"""The state folder: loading its newest sound checkpoint, and saving the next under a lock."""
 
 from __future__ import annotations
 
 import logging
-import re
 import shutil
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -17,26 +15,11 @@ from filelock import FileLock, Timeout
 from online_sgd import Model, checkpoint
 from online_sgd.errors import CheckpointError, Error, SettingsError
 
+from .history import history, next_path, thin
 from .settings import HistoryOptions
 from .sources import Positions
 
 log = logging.getLogger(__name__)
-
-_NAME = re.compile(r"(\d+)-(\d{8}T\d{6}Z)-(\d+)\.safetensors")
-
-
-class Entry(NamedTuple):
-    """A checkpoint, as its file name describes it. Numbers give the order, since clocks step back."""
-
-    number: int
-    time: datetime
-    examples: int
-    path: Path
-
-    @classmethod
-    def unnumbered(cls, path: Path) -> Entry:
-        """One file, under any name. Replacing it makes another entry."""
-        return cls(0, datetime.fromtimestamp(path.stat().st_mtime, UTC), 0, path)
 
 
 class Saved(NamedTuple):
@@ -44,22 +27,6 @@ class Saved(NamedTuple):
     positions: Positions
     time: float  # seconds since 1970
     path: Path
-
-
-def history(folder: Path) -> list[Entry]:
-    """The folder's checkpoints, oldest first."""
-    checkpoints = folder / "checkpoints"
-    # Unlike glob, iterdir raises on a folder that cannot be read, which must not pass for an empty one.
-    return entries_of(checkpoints.iterdir() if checkpoints.exists() else ())
-
-
-def entries_of(paths: Iterable[Path]) -> list[Entry]:
-    """Those of the paths that are named like checkpoints, by number."""
-    return sorted(
-        Entry(int(match[1]), datetime.fromisoformat(match[2]), int(match[3]), path)
-        for path in paths
-        if (match := _NAME.fullmatch(path.name))
-    )
 
 
 def read(path: Path) -> Saved:
@@ -95,29 +62,6 @@ def new_model(given: Mapping[str, Any]) -> Model:
     if "task" not in given:
         raise SettingsError("--task is required for a new model: regression, binary or multiclass")
     return Model(**given)
-
-
-def worth_keeping(
-    entries: Sequence[Entry],
-    options: HistoryOptions,
-    size: Callable[[Entry], int] = lambda entry: entry.path.stat().st_size,
-) -> list[Entry]:
-    """The latest, and the first of each recent hour and day that has any. Oldest first."""
-    kept = set(entries[-options.keep_recent :])
-    for seconds, count in ((3600, options.keep_hourly), (86400, options.keep_daily)):
-        firsts = {entry.time.timestamp() // seconds: entry for entry in reversed(entries)}
-        kept.update(list(firsts.values())[:count])
-    ordered = sorted(kept)
-    sizes = list(map(size, ordered))
-    while len(ordered) > 2 and sum(sizes) > options.keep_mb << 20:
-        # The one closest in time to its predecessor goes, so what is left still reaches far back.
-        crowded = min(range(len(ordered) - 2), key=lambda i: _spacing(ordered, i))
-        del ordered[crowded], sizes[crowded]
-    return ordered
-
-
-def _spacing(entries: Sequence[Entry], index: int) -> float:
-    return (entries[index].time - entries[index - 1].time).total_seconds() if index else float("inf")
 
 
 class State:
@@ -182,18 +126,11 @@ class State:
     def save(self, model: Model, positions: Positions) -> None:
         """Write a checkpoint, then thin the history. On OSError, the earlier ones are untouched."""
         now = self._clock()
-        entries = history(self.folder)
-        number = entries[-1].number + 1 if entries else 1
-        name = f"{number:08d}-{datetime.fromtimestamp(now, UTC):%Y%m%dT%H%M%SZ}-{model.examples}.safetensors"
         data = checkpoint.pieces(model, {"positions": positions, "time": now})
-        checkpoint.write(self.folder / "checkpoints" / name, *data)
+        checkpoint.write(next_path(self.folder, now, model.examples), *data)
         self.saved_at, self.examples, self.positions = now, model.examples, positions
         if self._options:
-            kept = {entry.path for entry in worth_keeping(history(self.folder), self._options)}
-            # Besides old checkpoints, this clears the temporary files that crashes leave.
-            for path in (self.folder / "checkpoints").iterdir():
-                if path not in kept and (_NAME.fullmatch(path.name) or path.suffix == ".tmp"):
-                    path.unlink()
+            thin(self.folder, self._options)
 
     def set_aside(self, label: str, after: Path | None) -> None:
         """Move the checkpoints after one, or all, to the folder `label`, which holds only the last lot."""

@@ -10,30 +10,16 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
 
 from online_sgd.errors import Error, SettingsError
 
-from .state import Entry, entries_of, history
+from .history import Entry, entries_of, history
 
 _CLAIM = re.compile(r"\d{8}-[0-9a-f]{8}")
 
 
-class Shelf(Protocol):
-    """Calls raise Error or OSError while it cannot be reached."""
-
-    def entries(self) -> list[Entry]:
-        """Oldest first."""
-
-    def read(self, entry: Entry) -> bytes: ...
-
-
-def shelf_at(place: str) -> Shelf:
-    return Store(place) if "://" in place else Folder(Path(place))
-
-
 class Folder:
-    """A state folder, or one checkpoint."""
+    """A state folder, or one checkpoint, read as a store is."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -46,7 +32,7 @@ class Folder:
 
 
 class Store:
-    """An entry's path is CLAIM/NAME."""
+    """An entry's path is CLAIM/NAME. Calls raise Error while the store cannot be reached."""
 
     def __init__(self, url: str) -> None:
         self.url = url
@@ -64,6 +50,7 @@ class Store:
         self._root = root.rstrip("/")
 
     def entries(self) -> list[Entry]:
+        """Oldest first."""
         with self._explained():
             found = self._files.find(f"{self._root}/checkpoints/", detail=True)
         sizes = {Path(*Path(name).parts[-2:]): details["size"] for name, details in found.items()}

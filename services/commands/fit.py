@@ -16,9 +16,10 @@ from ..files.pieces import Mark
 from ..files.progress import progress
 from ..files.reader import Reader
 from ..files.roles import Roles
+from ..history import history
 from ..settings import FitOptions
 from ..skips import Skips
-from ..state import State, history, new_model
+from ..state import State, new_model
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from online_sgd.errors import Error, SettingsError
 
+from ..history import Entry, history
 from ..report import table
 from ..settings import RollbackOptions, Start
 from ..sources import Positions, embedded, followed
-from ..state import Entry, State, history, read
+from ..state import State, read
 
 
 def main(options: RollbackOptions) -> None:

@@ -12,14 +12,13 @@ from ..replica.follower import Follower, Loaded
 from ..replica.ledger import new_ledger
 from ..replica.worker import Worker, assist
 from ..settings import ServeOptions
-from ..store import shelf_at
 from ..threads import Threads
 
 log = logging.getLogger(__name__)
 
 
 def main(options: ServeOptions) -> None:
-    follower = Follower(shelf_at(options.state), options.state, options.checkpoint)
+    follower = Follower(options.state, options.checkpoint)
     threads = Threads()
     first: list[Loaded] = []
 

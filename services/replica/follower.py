@@ -3,14 +3,15 @@
 import logging
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from online_sgd import Model, checkpoint
 from online_sgd.errors import CheckpointError, Error
 
+from ..history import Entry
 from ..sources import Positions
-from ..state import Entry
-from ..store import Shelf
+from ..store import Folder, Store
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +36,11 @@ class Standing(NamedTuple):
 
 class Follower:
     def __init__(
-        self, shelf: Shelf, place: str, pin: int | None = None, clock: Callable[[], float] = time.monotonic
+        self, place: str, pin: int | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self.standing = Standing()
-        self._shelf, self._place, self._pin, self._clock = shelf, place, pin, clock
+        self._store = Store(place) if "://" in place else Folder(Path(place))
+        self._place, self._pin, self._clock = place, pin, clock
         self._serving: Entry | None = None
         self._damaged: dict[Entry, tuple[float, str]] = {}  # when to read it again, and what was wrong
 
@@ -62,7 +64,7 @@ class Follower:
         return loaded
 
     def _choose(self, problems: list[str]) -> Loaded | None:
-        entries = self._shelf.entries()
+        entries = self._store.entries()
         if not entries:
             raise Error(f"no checkpoint in {self._place}")
         if self._pin:
@@ -80,7 +82,7 @@ class Follower:
         return None
 
     def _load(self, entry: Entry) -> Loaded | None:
-        data = self._shelf.read(entry)
+        data = self._store.read(entry)
         try:
             model, progress = checkpoint.loads(data)
         except CheckpointError as error:

@@ -7,10 +7,11 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from online_sgd.errors import Error, SettingsError
+from online_sgd.services.history import history
 from online_sgd.services.publisher import Publisher, SupersededError
 from online_sgd.services.replica.follower import Follower
 from online_sgd.services.settings import HistoryOptions
-from online_sgd.services.state import State, history
+from online_sgd.services.state import State
 from online_sgd.services.store import Store
 from tests.fixtures.s3 import SECRET
 from tests.fixtures.service import online_sgd

@@ -20,11 +20,12 @@ from online_sgd import checkpoint
 from online_sgd.errors import Error
 from online_sgd.features.decoder import Decoder
 from online_sgd.services.consumer import Consumer
+from online_sgd.services.history import history
 from online_sgd.services.saver import Saver
 from online_sgd.services.served import Served
 from online_sgd.services.settings import HistoryOptions
 from online_sgd.services.sources import Delivery
-from online_sgd.services.state import State, history, load
+from online_sgd.services.state import State, load
 from tests.fixtures.shop import ADAM, digest, trained, visits
 
 RECORDS = visits(150)

@@ -3,8 +3,9 @@ from datetime import timedelta
 import pytest
 
 from online_sgd.errors import CheckpointError, Error, SettingsError
+from online_sgd.services.history import history
 from online_sgd.services.settings import HistoryOptions
-from online_sgd.services.state import State, history, load
+from online_sgd.services.state import State, load
 from tests.fixtures.shop import ADAM, digest, trained, visits
 
 DAMAGE = {

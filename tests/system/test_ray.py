@@ -8,7 +8,7 @@ from ipaddress import ip_address
 import psutil
 import pytest
 
-from online_sgd.services.state import history
+from online_sgd.services.history import history
 from tests.fixtures.service import free_port, online_sgd, wait_until
 from tests.fixtures.shop import ADAM_FLAGS, visits
 

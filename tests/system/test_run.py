@@ -8,7 +8,8 @@ import sys
 import psutil
 import pytest
 
-from online_sgd.services.state import State, history, load
+from online_sgd.services.history import history
+from online_sgd.services.state import State, load
 from tests.fixtures import service as fixture
 from tests.fixtures.service import online_sgd
 from tests.fixtures.shop import ADAM_FLAGS, as_lines, digest, trained, visits

@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 from online_sgd import Model
-from online_sgd.services.state import State, history
+from online_sgd.services.history import history
+from online_sgd.services.state import State
 from tests.fixtures.service import online_sgd, wait_until
 from tests.fixtures.shop import ADAM, visits
 

@@ -1,9 +1,9 @@
 import pytest
 
 from online_sgd.errors import Error
+from online_sgd.services.history import history
 from online_sgd.services.replica.follower import REREAD_SECONDS, Follower
-from online_sgd.services.state import State, history
-from online_sgd.services.store import shelf_at
+from online_sgd.services.state import State
 from tests.fixtures.shop import trained, visits
 
 
@@ -16,7 +16,7 @@ def entries(tmp_path):
 
 
 def follow(place, **options):
-    return Follower(shelf_at(str(place)), str(place), **options)
+    return Follower(str(place), **options)
 
 
 def test_a_pinned_replica_stays_put_even_once_its_checkpoint_is_gone(tmp_path, entries):
