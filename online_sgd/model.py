@@ -291,9 +291,9 @@ class Model:
 
     def reconfigure(self, **given: Any) -> None:
         """Apply the settings that fit what is learned, or raise SettingsError and name the others."""
-        from . import checkpoint
+        from . import snapshot
 
-        self.__dict__ = vars(checkpoint.refit(self, given))
+        self.__dict__ = vars(snapshot.refit(self, given))
 
     def save(self, path: str | Path) -> None:
         from . import checkpoint
