@@ -58,17 +58,14 @@ class Queue(Struct):
                 setattr(self, name, unwind(getattr(self, name), self.head, count, capacity))
             self.head, self.tail = 0, count
         if len(self.links) != capacity:
-            self.table, self.links = (
-                np.full(1 << capacity.bit_length(), ABSENT),
-                np.zeros(capacity, np.uint32),
-            )
+            self.table = np.full(1 << capacity.bit_length(), ABSENT)
+            self.links = np.zeros(capacity, np.uint32)
             self._index()
 
     def check(self) -> None:
         """Raise ValueError unless a queue from a file is one."""
-        if len({len(getattr(self, name)) for name in COLUMNS}) > 1 or not 0 <= self.tail - self.head <= len(
-            self.ids
-        ):
+        capacities = {len(getattr(self, name)) for name in COLUMNS}
+        if len(capacities) > 1 or not 0 <= self.tail - self.head <= len(self.ids):
             raise ValueError("its pending examples do not fit their arrays")
         if (self.states > DROPPED).any() or not (np.isfinite(self.times) & np.isfinite(self.labels)).all():
             raise ValueError("a pending example is out of range")

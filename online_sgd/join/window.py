@@ -65,11 +65,8 @@ class Window(Schedule):
 
     @method
     def used(self) -> int:
-        examples, early = self.examples, self.early
-        entries = (examples.tail - examples.head) * self.example_bytes + (
-            early.tail - early.head
-        ) * ENTRY_BYTES
-        return entries + self.store.bytes_since(self.oldest())
+        examples, labels = self.examples.tail - self.examples.head, self.early.tail - self.early.head
+        return examples * self.example_bytes + labels * ENTRY_BYTES + self.store.bytes_since(self.oldest())
 
     @inline
     def _crowded(self) -> bool:

@@ -1,6 +1,8 @@
 import json
+import lzma
 import pickle
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +13,7 @@ from online_sgd.errors import CheckpointError
 from online_sgd.features.batch import LEARN, SCORE
 from online_sgd.features.decoder import Decoder
 from online_sgd.features.halves import STAMP
-from online_sgd.join import store
+from online_sgd.join.blocks import BLOCK_BYTES
 
 WINDOW = 10
 JOIN = {"optimizer": "adam", "join_seconds": WINDOW, "time_field": "t"}
@@ -92,6 +94,16 @@ def test_batch_ends_checkpoints_and_copies_change_nothing(settings):
     ]
 
 
+def test_what_waits_in_a_released_checkpoint_is_paired_and_learned():
+    """Never write this file again: it is as version 0.1.0 left it."""
+    path = Path(__file__).with_name("format1-window.safetensors.xz")
+    model, expected = checkpoint.loads(lzma.decompress(path.read_bytes()))
+    before = model.examples
+    assert counts(feed(model, expected["records"])) == expected["counts"]
+    assert model.examples > before
+    assert model.summary()["weights"] == pytest.approx(expected["weights"])
+
+
 def test_examples_come_back_whole_from_many_blocks_and_spent_ones_are_freed():
     chance = random.Random(0)
     xs = [
@@ -110,7 +122,7 @@ def test_examples_come_back_whole_from_many_blocks_and_spent_ones_are_freed():
     assert model.examples == 5999
     assert model.summary()["digest"] == plain.summary()["digest"]
     assert model.join.schedule.store.first >= 2
-    assert sum(map(len, model.join.blocks())) < 3 * store.BLOCK_BYTES
+    assert sum(map(len, model.join.blocks())) < 3 * BLOCK_BYTES
 
 
 def test_without_a_default_a_pair_is_learned_at_once_and_the_rest_is_counted():
