@@ -9,7 +9,7 @@ from online_sgd.errors import Error, SettingsError
 from ..history import Entry, history
 from ..report import table
 from ..settings import RollbackOptions, Start
-from ..sources import Positions, embedded, followed
+from ..sources import Positions, embedded, followed, lines
 from ..state import State, read
 
 
@@ -45,30 +45,34 @@ def _choose(entries: list[Entry], to: int | datetime | str) -> Entry:
     return entries[-1]
 
 
-def _skip(positions: Positions, to: int | Start, options: RollbackOptions) -> Positions:
-    kind = positions.get("source")
+def _skip(saved: Positions, to: int | Start, options: RollbackOptions) -> Positions:
+    kind = saved.get("source")
     if kind == "kafka":
-        from ..sources.kafka.source import positions_at
-
-        if not options.kafka:
-            raise SettingsError("--skip-to needs --kafka, to look up the topic's offsets")
-        topic, labels, *_ = [*list(positions["topics"]), None]
-        topics = {"topic": options.topic or topic, "label_topic": options.label_topic or labels}
-        return _never_back(positions, positions_at(options.model_copy(update=topics), to))
+        return _skip_in_topics(saved, to, options)
+    if kind not in (followed.KIND, embedded.KIND):
+        raise SettingsError("--skip-to needs a checkpoint of `run`; after `learn`, give `run` its --start")
     if isinstance(to, datetime):
         raise SettingsError("--skip-to takes a time only for a topic; give a number of lines, or latest")
-    if isinstance(to, int) and to < positions.get("line", 0):
-        raise Error(f"--skip-to {to} would learn lines twice: the checkpoint is at {positions['line']}")
     line = to if isinstance(to, int) else {"earliest": 0, "latest": None}[to]
-    if kind == followed.KIND:
-        return followed.positions_at(Path(positions["path"]), line)
-    if kind == embedded.KIND:
-        return embedded.positions_at(embedded.folder_in(options.state), line)
-    raise SettingsError("--skip-to needs a checkpoint of `run`; after `learn`, give `run` its --start")
+    folder = embedded.folder_in(options.state)
+    path = Path(saved["path"]) if kind == followed.KIND else embedded.segment_path(folder, saved["segment"])
+    # Only in a log that was replaced are the earlier lines new ones.
+    if line is not None and line < saved["line"] and lines.holds(path, lines.Cursor.of(saved)):
+        if to == "earliest":
+            return saved
+        raise Error(f"--skip-to {to} would learn lines twice: the checkpoint is at {saved['line']}")
+    return followed.positions_at(path, line) if kind == followed.KIND else embedded.positions_at(folder, line)
 
 
-def _never_back(saved: Positions, wanted: Positions) -> Positions:
-    """A partition that is already past the place stays where it is, or its records would be learned twice."""
+def _skip_in_topics(saved: Positions, to: int | Start, options: RollbackOptions) -> Positions:
+    from ..sources.kafka.source import positions_at
+
+    if not options.kafka:
+        raise SettingsError("--skip-to needs --kafka, to look up the topic's offsets")
+    records, labels, *_ = [*saved["topics"], None]
+    topics = {"topic": options.topic or records, "label_topic": options.label_topic or labels}
+    wanted = positions_at(options.model_copy(update=topics), to)
+    # A partition that is already past the place stays where it is, or its records would be learned twice.
     for name, topic in wanted["topics"].items():
         before = saved["topics"].get(name, {})
         if before.get("id") == topic["id"]:

@@ -42,14 +42,14 @@ def positions_at(folder: Path, line: int | None) -> Positions:
     if line is not None:
         line = max(line, segments[0])
     segment = max(first for first in segments if line is None or first <= line)
-    return _positions(segment, lines.pass_over(_path(folder, segment), Cursor(line=segment), line))
+    return _positions(segment, lines.pass_over(segment_path(folder, segment), Cursor(line=segment), line))
 
 
 def _positions(segment: int, cursor: Cursor) -> Positions:
     return {"source": KIND, "segment": segment, **cursor._asdict()}
 
 
-def _path(folder: Path, segment: int) -> Path:
+def segment_path(folder: Path, segment: int) -> Path:
     return folder / f"{segment:015d}.jsonl"
 
 
@@ -58,7 +58,7 @@ def _segments(folder: Path) -> list[int]:
     folder.mkdir(exist_ok=True)
     segments = sorted(int(path.stem) for path in folder.glob("*.jsonl") if path.stem.isdecimal())
     if not segments:
-        checkpoint.write(_path(folder, 0), b"")
+        checkpoint.write(segment_path(folder, 0), b"")
     return segments or [0]
 
 
@@ -79,7 +79,7 @@ class EmbeddedLog:
         self._appending = threading.Lock()
         self._grown = threading.Event()
         self._end = self._recover()
-        if not _path(folder, self._segment).exists() or self._cursor.line > self._end.line:
+        if not segment_path(folder, self._segment).exists() or self._cursor.line > self._end.line:
             raise Error(
                 f"the log in {folder} has lost line {self._cursor.line}, where the checkpoint stands. "
                 "Restore it, or go on with `online-sgd rollback --to latest --skip-to latest`"
@@ -87,7 +87,7 @@ class EmbeddedLog:
 
     def _recover(self) -> End:
         segment = _segments(self._folder)[-1]
-        with _path(self._folder, segment).open("r+b") as file:
+        with segment_path(self._folder, segment).open("r+b") as file:
             data = file.read()
             whole = data.rfind(b"\n") + 1
             if whole < len(data):
@@ -103,10 +103,10 @@ class EmbeddedLog:
         with self._appending:
             try:
                 if self._end.offset >= SEGMENT_BYTES:
-                    checkpoint.write(_path(self._folder, self._end.line), b"")
+                    checkpoint.write(segment_path(self._folder, self._end.line), b"")
                     self._end = End(self._end.line, 0, self._end.line)
                 segment, offset, line = self._end
-                _write_at(_path(self._folder, segment), offset, data)
+                _write_at(segment_path(self._folder, segment), offset, data)
             except OSError as error:
                 raise Error(f"cannot append to the log in {self._folder}: {error.strerror}") from None
             self._end = End(segment, offset + len(data), line + len(values))
@@ -118,9 +118,9 @@ class EmbeddedLog:
             return None
         self._announced = True
         end, before = self._end, self._cursor
-        if self._segment < before.line <= end.segment and _path(self._folder, before.line).exists():
+        if self._segment < before.line <= end.segment and segment_path(self._folder, before.line).exists():
             self._segment, before = before.line, Cursor(line=before.line)
-        path = _path(self._folder, self._segment)
+        path = segment_path(self._folder, self._segment)
         block, self._cursor = lines.read(path, before, end.offset if self._segment == end.segment else None)
         if not block and before.line < end.line:
             raise Error(f"the log in {self._folder} has lost the lines after {before.line}")
@@ -137,7 +137,7 @@ class EmbeddedLog:
             needed = self._oldest_needed().get("segment", 0)
             for segment in passed:
                 if segment < needed:
-                    _path(self._folder, segment).unlink()
+                    segment_path(self._folder, segment).unlink()
 
     def close(self) -> None:
         """Nothing stays open between calls."""

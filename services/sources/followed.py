@@ -23,7 +23,7 @@ IDLE_SECONDS = 0.01
 
 def positions_at(path: Path, line: int | None) -> Positions:
     """Past this many lines; with None, at the end."""
-    return _positions(path, lines.pass_over(path, Cursor(), line) if path.exists() else Cursor())
+    return _positions(path, lines.pass_over(path, Cursor(), line) if line or path.exists() else Cursor())
 
 
 def _positions(path: Path, cursor: Cursor) -> Positions:

@@ -55,6 +55,15 @@ def read(
     return block if cursor.offset else block.removeprefix(codecs.BOM_UTF8), after
 
 
+def holds(path: Path, cursor: Cursor) -> bool:
+    """Whether the file is still the one that the cursor is in."""
+    try:
+        with path.open("rb") as file:
+            return _tail(file, cursor.offset) == cursor.tail
+    except FileNotFoundError:
+        return False
+
+
 def pass_over(path: Path, cursor: Cursor, line: int | None) -> Cursor:
     """The cursor once `line` lines are read; with None, past the last whole line."""
     while cursor.line != line:

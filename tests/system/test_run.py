@@ -202,6 +202,25 @@ def test_rollback(service, state, skip):
     assert running.start().wait_for_examples(len(wanted))["digest"] == digest(trained(wanted))
 
 
+@pytest.mark.parametrize("embedded", [False, True], ids=["followed", "embedded"])
+def test_skipping_to_the_earliest_goes_back_only_in_a_log_that_was_replaced(service, state, file, embedded):
+    log = [] if embedded else ["--file", file, "--allow-learn"]
+    running = service("run", *ADAM_FLAGS, "--state", state, *log)
+    running.learn(RECORDS[:100])
+    running.wait_for_examples(100)
+    assert running.stop() == 0
+    skip = ["rollback", "--state", state, "--to", "latest", "--skip-to"]
+    online_sgd(*skip, "earliest", check=True)
+    assert load(state).positions["line"] == 100
+
+    [path] = state.glob("log/*") if embedded else [file]
+    path.unlink()
+    assert online_sgd(*skip, 150).returncode == 1
+    path.write_bytes(as_lines(RECORDS[100:]))
+    online_sgd(*skip, "earliest", check=True)
+    assert running.start().wait_for_examples(600)["digest"] == digest(trained(RECORDS))
+
+
 def test_the_demo_prints_a_curl_line_that_works_and_recovers_from_its_drift(service):
     running = service("demo", "--rate", 2000, "--drift-seconds", 4)
     running.wait_for_log("/model")
