@@ -136,7 +136,8 @@ def argument(field: FieldInfo) -> dict[str, Any]:
     if kind is bool:
         return {"help": text, "action": "store_true" if field.alias else argparse.BooleanOptionalAction}
     if get_origin(kind) is Literal and not other_kinds:
-        text += f" One of: {', '.join(map(str, get_args(kind)))}."
+        choices = (choice if choice[0].isalpha() else f'"{choice}"' for choice in get_args(kind))
+        text += f" One of: {', '.join(choices)}."
     if not field.is_required() and field.default not in (None, ()):
         default = ",".join(map(str, field.default)) if _is_list(field) else field.default
         text += f" Default: {default}."

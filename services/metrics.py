@@ -118,9 +118,8 @@ class ConsumerMetrics(Families):
         source, state = consumer.source, consumer.state
         skipped = {reason: consumer.skips.counts[reason] for reason in REASONS}
         unsaved = max(consumer.served.model.examples - state.examples, 0)
-        lost = getattr(source, "lost", 0)
         yield self._family("counter", "skipped", "Records that were not learned.", skipped, "reason")
-        yield self._family("counter", "lost_records", "Offsets passed over in a gap of the log.", lost)
+        yield self._family("counter", "lost_records", "Offsets passed over in gaps.", source.lost)
         yield self._family("gauge", "consumer_lag", "Records not yet read.", source.lag(), "partition")
         yield self._family("gauge", "source_up", "1 while the log can be read.", not source.problem)
         yield self._family("gauge", "diverged", "1 once training has run away.", bool(consumer.diverged))

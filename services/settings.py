@@ -24,11 +24,10 @@ from pydantic import (
 from online_sgd.settings import Settings
 from online_sgd.solvers.settings import SolverSettings
 
-from .files.settings import FeedSettings, FileSettings, LearnSettings
+from .files.settings import FileSettings
+from .sources import Start
 from .sources.kafka.settings import KafkaSettings
 from .sources.ray.settings import RaySettings
-
-Start = Literal["earliest", "latest"] | datetime
 
 
 def _place(*words: str, numbers: bool = False) -> BeforeValidator:
@@ -105,6 +104,12 @@ class HttpOptions(GeneralOptions):
     max_body_mb: int = Field(16, ge=1, description="The largest request body.")
 
 
+class FileOptions(GeneralOptions, FileSettings):
+    positional = "file"
+
+    file: Path = Field(description="JSON Lines, CSV or Parquet; - is standard input.")
+
+
 class RunOptions(ModelOptions, KafkaSettings, RaySettings, HttpOptions, HistoryOptions):
     """Learn from a topic, a growing file or POST /learn, and serve predictions."""
 
@@ -169,41 +174,32 @@ class DemoOptions(ModelOptions, KafkaSettings, HttpOptions):
         return self
 
 
-class LearnOptions(ModelOptions, LearnSettings, HistoryOptions):
+class LearnOptions(ModelOptions, FileOptions, HistoryOptions):
     """Learn from a file in one pass. Run again on the same state, it resumes."""
 
-    positional = "file"
-
-    file: Path = Field(description="JSON Lines, CSV or Parquet; - is standard input.")
     state: Path | None = Field(None, description="The folder of checkpoints. Without it, nothing is saved.")
     as_json: bool = Field(False, alias="json", description="Print the summary as JSON.")
+    as_new: bool = Field(False, description="Learn the file even if it replaced one that the state has read.")
+    plot: Path | None = Field(None, description="Draw the learning curve in this PNG, SVG or PDF file.")
 
 
-class FitOptions(ModelOptions, SolverSettings, FileSettings):
+class FitOptions(ModelOptions, SolverSettings, FileOptions):
     """Solve for the best linear model of a file, which must fit in memory."""
 
-    positional = "file"
-
-    file: Path = Field(description="JSON Lines, CSV or Parquet; - is standard input.")
     state: Path | None = Field(None, description="A new folder of checkpoints. Without it, nothing is saved.")
     as_json: bool = Field(False, alias="json", description="Print the summary as JSON.")
 
 
-class PredictOptions(GeneralOptions, FileSettings):
+class PredictOptions(FileOptions):
     """Print one prediction for each record of a file."""
 
-    positional = "file"
-
-    file: Path = Field(description="JSON Lines, CSV or Parquet; - is standard input.")
     state: Path = Field(description="The folder of checkpoints, or one checkpoint.")
 
 
-class FeedOptions(KafkaSettings, FeedSettings, ModelOptions):
+class FeedOptions(KafkaSettings, FileOptions, ModelOptions):
     """Publish a file to a topic."""
 
-    positional = "file"
-
-    file: Path = Field(description="JSON Lines, CSV or Parquet; - is standard input.")
+    rate: float | None = Field(None, gt=0, description="Messages per second. By default, no limit.")
 
     @model_validator(mode="after")
     def _somewhere_to_publish(self) -> Self:

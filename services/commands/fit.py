@@ -2,7 +2,6 @@
 
 import json
 import logging
-import sys
 from contextlib import ExitStack
 
 from tqdm import tqdm
@@ -46,8 +45,7 @@ def main(options: FitOptions) -> None:
     summary = model.summary() | {"positions": positions, "fit": fit | solution.constants}
     # No example was scored before it was learned, so there are no metrics to show.
     tables = report.describe(summary | {"recent": {}, "metrics": {}})
-    text = json.dumps(summary) if options.as_json else f"{solution}\n\n{tables}"
-    sys.stdout.buffer.write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
+    print(json.dumps(summary) if options.as_json else f"{solution}\n\n{tables}")
 
 
 def _read(reader: Reader, fitting: Fitting) -> Mark:

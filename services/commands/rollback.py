@@ -8,8 +8,8 @@ from online_sgd.errors import Error, SettingsError
 
 from ..history import Entry, history
 from ..report import table
-from ..settings import RollbackOptions, Start
-from ..sources import Positions, embedded, followed, lines
+from ..settings import RollbackOptions
+from ..sources import Positions, Start, embedded, followed, lines
 from ..state import State, read
 
 
@@ -69,7 +69,7 @@ def _skip_in_topics(saved: Positions, to: int | Start, options: RollbackOptions)
 
     if not options.kafka:
         raise SettingsError("--skip-to needs --kafka, to look up the topic's offsets")
-    records, labels, *_ = [*saved["topics"], None]
+    records, labels, *_ = [*list(saved["topics"]), None]
     topics = {"topic": options.topic or records, "label_topic": options.label_topic or labels}
     wanted = positions_at(options.model_copy(update=topics), to)
     # A partition that is already past the place stays where it is, or its records would be learned twice.

@@ -1,7 +1,6 @@
-"""Options for reading files, and for the commands that do."""
+"""Options for reading files."""
 
 import io
-from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field, field_validator
@@ -40,12 +39,3 @@ class FileSettings(BaseModel):
         if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n'):
             raise ValueError("expected one ASCII character, or tab")
         return delimiter
-
-
-class LearnSettings(FileSettings):
-    as_new: bool = Field(False, description="Learn the file even if it replaced one that the state has read.")
-    plot: Path | None = Field(None, description="Draw the learning curve in this PNG, SVG or PDF file.")
-
-
-class FeedSettings(FileSettings):
-    rate: float | None = Field(None, gt=0, description="Messages per second. By default, no limit.")

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from online_sgd.features.batch import Batch
 
 # Where reading resumes: plain JSON, which a checkpoint stores. "source" says which kind of log it is.
 Positions = dict[str, Any]
+Start = Literal["earliest", "latest"] | datetime  # where reading begins, when there are none
 
 
 class Delivery(NamedTuple):
@@ -25,6 +27,7 @@ class Source(Protocol):
     """Built from a decoder and the saved positions, without waiting for the log to be reachable."""
 
     problem: str | None  # a passing fault, such as an absent broker, that poll keeps retrying
+    lost: int  # records passed over in gaps of the log
 
     def poll(self, timeout: float) -> Delivery | None:
         """About a millisecond of decoding, as soon as there is any. Raise Error if reading must stop."""

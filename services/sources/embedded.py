@@ -66,6 +66,7 @@ class EmbeddedLog:
     """Both ends of the log. Its owner holds the state folder's lock."""
 
     problem: str | None = None
+    lost = 0
 
     def __init__(
         self, folder: Path, decoder: Decoder, positions: Positions, oldest_needed: Callable[[], Positions]

@@ -33,6 +33,8 @@ def _positions(path: Path, cursor: Cursor) -> Positions:
 class FollowedFile:
     """The file is known by its contents, so it may be moved, or rewritten with more lines at its end."""
 
+    lost = 0
+
     def __init__(self, path: Path, decoder: Decoder, positions: Positions) -> None:
         self.problem: str | None = None
         self._path = path

@@ -6,9 +6,10 @@ from concurrent.futures import wait
 from contextlib import ExitStack, closing
 from threading import Event
 
+from .. import Start
 from .background import background
 from .client import Admin, Client, UnavailableError, find
-from .cursor import Cursor, Layout, Start, partitions, resume, seek
+from .cursor import Cursor, Layout, partitions, resume, seek
 from .settings import KafkaSettings
 
 log = logging.getLogger(__name__)

@@ -2,16 +2,15 @@
 
 import logging
 from datetime import datetime
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from online_sgd.errors import Error
 
-from .. import Positions
+from .. import Positions, Start
 from .client import Admin, Offsets, Partition, Topic, UnavailableError
 
 log = logging.getLogger(__name__)
 
-Start = Literal["earliest", "latest"] | datetime
 Layout = dict[str, Topic]
 
 

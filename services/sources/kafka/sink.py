@@ -20,15 +20,19 @@ BACKLOG_BYTES = 16 << 20
 FLUSH_SECONDS = 2.0
 
 
-class _Outlet:
-    """A writer that connects at first use."""
+class KafkaSink:
+    """Connects at first use, and threads may share it. A write that raises may have been made in part."""
 
-    def __init__(self, options: KafkaSettings, topic: str) -> None:
-        self._client, self._options, self._topic = choose(options), options, topic
+    def __init__(self, options: KafkaSettings, topic: str | None = None) -> None:
+        self._client, self._options, self._topic = choose(options), options, topic or str(options.topic)
         self._writer: Writer | None = None
         self._lock = Lock()
 
+    def append(self, values: list[bytes]) -> None:
+        self.write([(value, None) for value in values])
+
     def write(self, messages: Sequence[Message]) -> None:
+        """Return once all in-sync replicas hold the messages."""
         with self._lock:
             writer = self._writer = self._writer or self._connect()
         try:
@@ -54,27 +58,13 @@ class _Outlet:
         return writer
 
 
-class KafkaSink:
-    """When a write raises, some of its messages may have been written."""
-
-    def __init__(self, options: KafkaSettings) -> None:
-        self._outlet = _Outlet(options, str(options.topic))
-
-    def append(self, values: list[bytes]) -> None:
-        """Return once all in-sync replicas hold the values. Threads may call it side by side."""
-        self._outlet.write([(value, None) for value in values])
-
-    def close(self) -> None:
-        self._outlet.close()
-
-
 class DeadLetters:
     """A thread writes each letter as it comes, and tries again until Kafka has it. Threads may share one."""
 
     def __init__(self, options: KafkaSettings) -> None:
         if not options.dead_letter_topic:
             raise SettingsError("dead letters need --dead-letter-topic NAME")
-        self._outlet = _Outlet(options, options.dead_letter_topic)
+        self._sink = KafkaSink(options, options.dead_letter_topic)
         self._patience = WRITE_TIMEOUTS * options.kafka_timeout
         self._changed = Condition()
         self._letters: deque[Message] = deque()
@@ -105,7 +95,7 @@ class DeadLetters:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-        self._outlet.close()
+        self._sink.close()
 
     def _wait(self, done: Callable[[], bool], patience: float) -> None:
         """Wait for as long as letters keep leaving."""
@@ -124,7 +114,7 @@ class DeadLetters:
                     return
                 letters = list(islice(self._letters, count))
             try:
-                self._outlet.write(letters)
+                self._sink.write(letters)
             except Error as fault:
                 # One at a time, so that a letter that Kafka refuses does not repeat its neighbours for ever.
                 self._problem, count = str(fault), 1

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 from online_sgd.errors import SettingsError
 
-from .. import Delivery, Positions
+from .. import Delivery, Positions, Start
 from .avro import Avro
 from .background import CLOSE_SECONDS, background
 from .client import Fetched, RefusedError, UnavailableError, choose
 from .connection import Connection, survey
-from .cursor import Cursor, Start, seek
+from .cursor import Cursor, seek
 from .merge import Merge
 from .settings import KafkaSettings
 

@@ -14,8 +14,8 @@ from online_sgd.errors import Error
 from online_sgd.features.decoder import Decoder
 from online_sgd.settings import Settings
 
-from .. import Delivery, Positions
-from ..kafka.cursor import Cursor, Start
+from .. import Delivery, Positions, Start
+from ..kafka.cursor import Cursor
 from ..kafka.settings import KafkaSettings
 from ..kafka.source import KafkaSource
 from .parcel import weight
