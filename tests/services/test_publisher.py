@@ -47,7 +47,7 @@ def url(s3, monkeypatch):
 
 
 def newest(url):
-    return Follower(Store(url), url).look().model.examples
+    return Follower(url).look().model.examples
 
 
 def test_a_learner_that_was_taken_over_changes_nothing_that_others_see(tmp_path, url):
