@@ -4,7 +4,15 @@ import math
 import random
 from typing import Any
 
-EXAMPLE = {"product": "wool coat", "price": 80, "discount": 0.3, "minutes_on_site": 6, "device": "phone"}
+EXAMPLE = {
+    "product": "wool coat",
+    "price": 80,
+    "discount": 0.3,
+    "minutes_on_site": 6,
+    "returning": True,
+    "device": "phone",
+    "channel": "search",
+}
 
 SEASONS = ("winter", "summer")
 # Pairs are in the order of the seasons. All figures add to the log-odds of a purchase.

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _NAMES = {
-    "file": "a file given to `learn`",
+    "file": "a file given to `learn` or `fit`",
     "kafka": "a topic (--kafka)",
     followed.KIND: "a followed file (--file)",
     embedded.KIND: "the embedded log",

@@ -226,6 +226,8 @@ def test_the_demo_prints_a_curl_line_that_works_and_recovers_from_its_drift(serv
     running.wait_for_log("/model")
     curl = shlex.split(next(line for line in running.log.splitlines() if line.startswith("curl")))
     assert running.http.post(curl[2], content=curl[-1]).json()["prediction"] in (0, 1)
+    # With a field left out, asking often would make the demo warn of its own example.
+    assert json.loads(curl[-1])["x"].keys() == running.wait_for_examples(100)["fields"].keys()
 
     def loss():
         return running.metric("online_sgd_running_loss") or 1
