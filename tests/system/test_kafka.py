@@ -37,11 +37,6 @@ def saved(state):
     return json.loads(online_sgd("inspect", "--state", state, "--json", check=True).stdout)
 
 
-def wait_for_checkpoint(learner, examples):
-    learner.wait_for_examples(examples)
-    learner.wait_until(lambda: learner.metric("online_sgd_unsaved_examples") == 0)
-
-
 def test_a_river_data_set_is_learned_once_across_kills(broker, run, state, prometheus):
     train, test = PHISHING[:1000], PHISHING[1000:]
     topic = broker.create_topic(partitions=3)
@@ -58,7 +53,7 @@ def test_a_river_data_set_is_learned_once_across_kills(broker, run, state, prome
     with closing(producer):
         send(0, 300)
         learner = run(broker.address, topic)
-        wait_for_checkpoint(learner, 300)
+        learner.wait_for_checkpoint(300)
         # This process saves its first records, and is killed with the later ones unsaved.
         learner.restart("--checkpoint-seconds", 3600)
         for start in 300, 450:
@@ -153,7 +148,7 @@ def test_no_checkpoint_passes_a_bad_record_until_its_dead_letter_is_written(brok
     learner.kill()
     broker.create_topic(dead)
     learner.start()
-    wait_for_checkpoint(learner, 6)
+    learner.wait_for_checkpoint(6)
     letters = [(dict(letter.headers()), letter.value()) for letter in broker.read(dead)]
     assert [(headers["origin"].decode(), value) for headers, value in letters] == [
         (f"topic {topic} partition 0 offset {offset}", value) for offset, value in bad.items()
@@ -167,7 +162,7 @@ def test_a_gap_stops_the_service_until_it_may_be_skipped(broker, run):
     topic = broker.create_topic()
     broker.produce(topic, LINES[:10])
     learner = run(broker.address, topic)
-    wait_for_checkpoint(learner, 10)
+    learner.wait_for_checkpoint(10)
     learner.kill()
     broker.produce(topic, LINES[10:50])
     broker.delete_records(topic, 0, before=30)
@@ -182,7 +177,7 @@ def test_scram_over_tls_learns_what_is_posted_and_keeps_its_secret(broker, run, 
     login = ["--kafka-username", USER, "--kafka-ca-file", broker.ca_file, "--allow-learn"]
     learner = run(broker.sasl_address, topic, *login, env={"ONLINE_SGD_KAFKA_PASSWORD": PASSWORD})
     learner.learn([json.loads(line) for line in LINES[:20]])
-    wait_for_checkpoint(learner, 20)
+    learner.wait_for_checkpoint(20)
     shown = [learner.http.get(path).text for path in ("/model", "/metrics")]
     assert learner.stop() == 0
     learner.env = {"ONLINE_SGD_KAFKA_PASSWORD": f"not-{PASSWORD}"}

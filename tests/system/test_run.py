@@ -40,15 +40,10 @@ def append(path, data):
         file.write(data)
 
 
-def wait_until_saved(running, examples):
-    running.wait_for_examples(examples)
-    running.wait_until(lambda: running.metric("online_sgd_unsaved_examples") == 0)
-
-
 def test_what_got_a_202_survives_a_kill_and_is_learned_once(service, state):
     running = service("run", *ADAM_FLAGS, "--state", state, "--checkpoint-seconds", 0.05)
     running.learn(RECORDS[:200])
-    wait_until_saved(running, 200)
+    running.wait_for_checkpoint(200)
     running.learn(RECORDS[200:400])
     running.restart()
     running.learn(RECORDS[400:])
@@ -56,7 +51,7 @@ def test_what_got_a_202_survives_a_kill_and_is_learned_once(service, state):
     assert summary["digest"] == digest(trained(RECORDS))
     assert running.metric("online_sgd_examples_total") <= 400
 
-    wait_until_saved(running, 600)
+    running.wait_for_checkpoint(600)
     inspected = json.loads(online_sgd("inspect", "--state", state, "--json").stdout)
     assert all(inspected[key] == summary[key] for key in ("digest", "metrics", "weights", "settings"))
     assert inspected["positions"]["line"] == 600
@@ -124,7 +119,7 @@ def test_it_is_not_ready_until_it_has_learned_enough(follow, file):
 def test_a_full_disk_is_reported_and_survived(follow, state, file):
     file.write_bytes(as_lines(RECORDS[:100]))
     running = follow("--checkpoint-seconds", 0.5)
-    wait_until_saved(running, 100)
+    running.wait_for_checkpoint(100)
     process = psutil.Process(running.process.pid)
     room = process.rlimit(resource.RLIMIT_FSIZE)
     process.rlimit(resource.RLIMIT_FSIZE, (history(state)[-1].path.stat().st_size // 2, room[1]))
@@ -180,10 +175,10 @@ def test_a_change_of_log_needs_start(follow, state, file):
 def test_rollback(service, state, skip):
     running = service("run", *ADAM_FLAGS, "--state", state, "--checkpoint-seconds", 0.05)
     running.learn(RECORDS[:200])
-    wait_until_saved(running, 200)
+    running.wait_for_checkpoint(200)
     good = history(state)[-1].number
     running.learn(RECORDS[200:])
-    wait_until_saved(running, 600)
+    running.wait_for_checkpoint(600)
     if not skip:
         assert "another learner" in online_sgd("rollback", "--state", state, "--to", good).stderr
         listed = [line.split() for line in online_sgd("rollback", "--state", state).stdout.splitlines()]
