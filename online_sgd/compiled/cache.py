@@ -12,36 +12,13 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.core import codegen, compiler
 
-OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+from .passes import OPTIONS, Entry
 
 # Each calls only earlier ones.
 LAYERS = ("limits", "compiled", "features", "pipeline", "metrics", "methods", "solvers", "join")
 
 _compiling = threading.Lock()
-
-
-class _Unemitted(codegen.JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalize_dynamic_globals()
-        self._finalized = True
-
-
-class Callee(compiler.Compiler):  # type: ignore[misc]
-    """Compiles a function that only compiled code calls, as far as LLVM's own form.
-
-    The entry point that links it in optimises it and makes the machine code. Numba would do both again at
-    every level of the calls, which was a third of the time to compile.
-    """
-
-    def __init__(self, typing: Any, target: Any, library: Any, *others: Any) -> None:
-        # Numba tells functions apart by their executables, which must be built-in functions.
-        target = target.subtarget(get_executable=lambda library, *_: library.finalize() or [].clear)
-        super().__init__(typing, target, _Unemitted(target.codegen(), "callee"), *others)
 
 
 def root() -> Path:
@@ -70,7 +47,7 @@ def compile_for(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any
     folder = (
         _folder(package) / hashlib.sha256(f"{function.__qualname__}{signature}".encode()).hexdigest()[:16]
     )
-    dispatcher = numba.njit(**OPTIONS)(function)
+    dispatcher = numba.njit(**OPTIONS, pipeline_class=Entry)(function)
     with _compiling:
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         with suppress(OSError):  # nowhere to write: compile at every start
@@ -84,6 +61,6 @@ def compile_for(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any
         raise
     except Exception:  # a damaged cache can fail in any way that unpickling can
         shutil.rmtree(folder, ignore_errors=True)
-        dispatcher = numba.njit(**OPTIONS)(function)
+        dispatcher = numba.njit(**OPTIONS, pipeline_class=Entry)(function)
         dispatcher.compile(signature)
     return dispatcher.overloads[signature]

@@ -2,19 +2,25 @@
 
 `array[span(i, n)]` reads or writes the n floats from flat index i (eight at most; the other lanes read
 as 0), and arithmetic on the result is one SIMD instruction. Rows are too short for a compiler to
-vectorise by itself, and explicit lanes also fix the order of every sum.
+vectorise by itself, and explicit lanes also fix the order of every sum. Operators, `where`, `min`, `max`,
+`math.sqrt` and `math.exp` take floats and lanes alike, so a formula is written once for both.
 """
 
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.core.typeconv import Conversion
 
+from .passes import OPTIONS, Callee
 from .struct import Array, function
 
 Lanes = Any  # eight floats, or one that stands for eight copies
@@ -22,11 +28,13 @@ Span = Any
 
 LANES = 8
 WORD, INDEX = ir.IntType(64), ir.IntType(32)
-FLOATS, BITS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(1), LANES)
+FLOATS, WORDS, BITS = (ir.VectorType(kind, LANES) for kind in (ir.DoubleType(), WORD, ir.IntType(1)))
+SHIFT = 1.5 * 2**52 + 1023
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    pass
+    def can_convert_from(self, typing: Any, other: Any) -> Any:
+        return Conversion.safe if self == floats and isinstance(other, types.Number) else None
 
 
 @extending.register_model(Vector)
@@ -50,32 +58,30 @@ def _spread(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(INDEX, LANES)(None))
 
 
+@extending.lower_cast(types.Number, Vector)  # type: ignore[untyped-decorator]
+def _widen(context: Any, builder: Any, given: Any, wanted: Any, number: Any) -> Any:
+    return _spread(builder, context.cast(builder, number, given, types.float64))
+
+
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     kind = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
-def _define(name: Any, result: Any, arity: int, build: Callable[..., Any], applies: Any = None) -> Any:
-    """Give `name` a meaning on lanes. Numbers among its arguments are spread over all the lanes."""
+def _define(name: Any, result: Any, arity: int, build: Callable[..., Any]) -> Any:
+    """Give `name` a meaning where some argument is lanes. Numbers among them are spread over the lanes."""
 
-    def typer(context: Any) -> Any:
-        def resolve(*args: Any) -> Any:
-            return result if applies is None or applies(*args) else None
-
-        return [lambda a: resolve(a), lambda a, b: resolve(a, b), lambda a, b, c: resolve(a, b, c)][arity - 1]
+    def resolve(*args: Any) -> Any:
+        return result if any(isinstance(arg, Vector) for arg in args) else None
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def widen(kind: Any, value: Any) -> Any:
-            number = isinstance(kind, types.Number)
-            return _spread(builder, context.cast(builder, value, kind, types.float64)) if number else value
+        kinds = [kind if isinstance(kind, Vector) else floats for kind in signature.args]
+        return build(builder, *map(partial(context.cast, builder), args, signature.args, kinds))
 
-        return build(builder, *map(widen, signature.args, args))
-
-    extending.type_callable(name)(typer)
-    if applies is None:
-        extending.lower_builtin(name, *[types.Any] * arity)(lower)
-    else:
-        for kinds in [[Vector] * arity, [Vector, types.Number], [types.Number, Vector]][: 2 * arity - 1]:
+    typers = lambda a: resolve(a), lambda a, b: resolve(a, b)
+    extending.type_callable(name)(lambda _: typers[arity - 1])
+    for kinds in product((Vector, types.Number), repeat=arity):
+        if Vector in kinds:
             extending.lower_builtin(name, *kinds)(lower)
     return name
 
@@ -84,18 +90,11 @@ def _new(result: Any, arity: int, build: Callable[..., Any]) -> Any:
     return _define(lambda *args: NotImplemented, result, arity, build)
 
 
-def _operator(name: Any, result: Any, arity: int, build: Callable[..., Any]) -> None:
-    _define(name, result, arity, build, lambda *args: any(isinstance(arg, Vector) for arg in args))
-
-
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    for _form in (_name, f"i{_name}"):
-        _operator(getattr(operator, _form), floats, 2, getattr(ir.IRBuilder, _instruction))
-for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
-    _operator(getattr(operator, _name), mask, 2, lambda b, x, y, sign=_sign: b.fcmp_ordered(sign, x, y))
-_operator(operator.and_, mask, 2, ir.IRBuilder.and_)
-_operator(operator.neg, floats, 1, ir.IRBuilder.fneg)
-_operator(abs, floats, 1, lambda b, x: _call(b, "llvm.fabs.v8f64", FLOATS, x))
+def _guess_root(builder: Any, value: Any) -> Any:
+    """1/√value, to four digits or better."""
+    if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]:
+        return _call(builder, "llvm.x86.avx512.rsqrt14.pd.512", FLOATS, value, value, ir.IntType(LANES)(-1))
+    return builder.fdiv(FLOATS(1.0), _call(builder, "llvm.sqrt.v8f64", FLOATS, value))
 
 
 def _total(builder: Any, vector: Any) -> Any:
@@ -105,13 +104,80 @@ def _total(builder: Any, vector: Any) -> Any:
     return builder.extract_element(vector, INDEX(0))
 
 
-lanes = _new(floats, 1, lambda b, x: x)
-sqrt = _new(floats, 1, lambda b, x: _call(b, "llvm.sqrt.v8f64", FLOATS, x))
-where = _new(floats, 3, ir.IRBuilder.select)
-minimum = _new(floats, 2, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
-maximum = _new(floats, 2, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    for _form in (_name, f"i{_name}"):  # a product and its sum may be one instruction
+        _define(
+            getattr(operator, _form),
+            floats,
+            2,
+            partial(getattr(ir.IRBuilder, _instruction), flags=["contract"]),
+        )
+for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+    _define(getattr(operator, _name), mask, 2, lambda b, x, y, sign=_sign: b.fcmp_ordered(sign, x, y))
+_define(operator.and_, mask, 2, ir.IRBuilder.and_)
+_define(operator.neg, floats, 1, ir.IRBuilder.fneg)
+_define(abs, floats, 1, lambda b, x: _call(b, "llvm.fabs.v8f64", FLOATS, x))
+_define(math.sqrt, floats, 1, lambda b, x: _call(b, "llvm.sqrt.v8f64", FLOATS, x))
+_define(min, floats, 2, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+_define(max, floats, 2, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 total = _new(types.float64, 1, _total)
 some = _new(types.boolean, 1, lambda b, bits: _call(b, "llvm.vector.reduce.or.v8i1", ir.IntType(1), bits))
+_exponent = _new(floats, 1, lambda b, x: b.bitcast(b.shl(b.bitcast(x, WORDS), WORDS(52)), FLOATS))
+_rough_root = _new(floats, 1, _guess_root)
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def lanes(typing: Any, value: Any) -> Any:
+    return floats(floats), lambda context, builder, signature, args: args[0]
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def where(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
+    kind = floats if condition == mask else types.float64
+    return kind(condition, kind, kind), lambda context, builder, signature, args: builder.select(*args)
+
+
+@extending.overload(math.exp, jit_options={**OPTIONS, "pipeline_class": Callee, "forceinline": True})  # type: ignore[untyped-decorator]
+def _exp(z: Any) -> Any:
+    def exp(z: Lanes) -> Lanes:
+        """2ⁿ exp(r), where r is small enough for a series. Adding SHIFT rounds n into the lowest bits."""
+        z = clip(z, -708.0, 709.0)
+        shifted = z * (1 / math.log(2)) + SHIFT
+        r = z - (shifted - SHIFT) * math.log(2)
+        r2 = r * r
+        low = 1 + r + r2 * (1 / 2 + r * (1 / 6))
+        middle = 1 / 24 + r * (1 / 120) + r2 * (1 / 720 + r * (1 / 5040))
+        high = 1 / 40320 + r * (1 / 362880) + r2 * (1 / 3628800 + r * (1 / 39916800))
+        return (low + r2 * r2 * (middle + r2 * r2 * high)) * _exponent(shifted)
+
+    return exp if z == floats else None
+
+
+@function
+def inverse_root(value: Lanes) -> Lanes:
+    """1/√value to twelve digits, by refining a guess. A root and a division would take twice as long."""
+    value = min(value, 1e300)
+    root = _rough_root(value)
+    miss = 1 - value * root * root
+    return root + root * miss * (1 / 2 + 3 / 8 * miss)
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def groups(typing: Any, array: Any) -> Any:
+    """The array as one whose items are eight floats each."""
+    kind = types.Array(floats, 1, "C", aligned=False)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flat, view = (
+            context.make_array(array)(context, builder, args[0]),
+            context.make_array(kind)(context, builder),
+        )
+        data, size = builder.bitcast(flat.data, FLOATS.as_pointer()), WORD(8 * LANES)
+        shape = [builder.udiv(flat.nitems, WORD(LANES))]
+        context.populate_array(view, data=data, shape=shape, strides=[size], itemsize=size, meminfo=None)
+        return view._getvalue()
+
+    return kind(array), build
 
 
 @function
@@ -122,7 +188,7 @@ def used(at: Span) -> Any:
 
 @function
 def clip(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
-    return minimum(maximum(value, low), high)
+    return min(max(value, low), high)
 
 
 @function
@@ -134,7 +200,7 @@ def flush(value: Lanes) -> Lanes:
 @extending.intrinsic  # type: ignore[untyped-decorator]
 def span(typing: Any, start: Any, count: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        ranks = ir.VectorType(WORD, LANES)(list(range(LANES)))
+        ranks = WORDS(list(range(LANES)))
         covered = builder.icmp_signed("<", ranks, _spread(builder, args[1]))
         return context.make_tuple(builder, place, [args[0], covered])
 

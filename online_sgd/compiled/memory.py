@@ -11,25 +11,36 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -
     return builder.bitcast(builder.gep(array.data, [args[1]]), context.get_data_type(kind).as_pointer())
 
 
+def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_pointer(context, builder, signature, args, signature.return_type), align=1)
+
+
+def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    builder.store(args[2], _pointer(context, builder, signature, args, signature.args[2]), align=1)
+    return context.get_dummy_value()
+
+
 @extending.intrinsic  # type: ignore[untyped-decorator]
 def peek(typing: Any, data: Any, at: Any, dtype: Any) -> Any:
     """The number of this NumPy type that starts at data[at]."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, args, dtype.instance_type), align=1)
-
-    return dtype.instance_type(data, types.int64, dtype), build
+    return dtype.instance_type(data, types.int64, dtype), _load
 
 
 @extending.intrinsic  # type: ignore[untyped-decorator]
 def poke(typing: Any, data: Any, at: Any, number: Any) -> Any:
     """Write as many bytes as the number's type has."""
+    return types.void(data, types.int64, types.unliteral(number)), _store
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _pointer(context, builder, signature, args, number), align=1)
-        return context.get_dummy_value()
 
-    return types.void(data, types.int64, number), build
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def word_at(typing: Any, data: Any, at: Any) -> Any:
+    """Eight bytes as one little-endian integer."""
+    return types.int64(data, types.int64), _load
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def swap_bytes(typing: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.bswap(args[0])
 
 
 @extending.intrinsic  # type: ignore[untyped-decorator]

@@ -1,9 +1,8 @@
-"""The few calls that compiled code makes into Python's and C's own libraries, and to memory."""
+"""The few calls that compiled code makes into Python's and C's own libraries."""
 
 from typing import Any
 
-from llvmlite import ir
-from numba import extending, types
+from numba import types
 
 from .struct import Array, function
 
@@ -13,34 +12,6 @@ _save_thread: Any = types.ExternalFunction("PyEval_SaveThread", types.intp())
 _restore_thread: Any = types.ExternalFunction("PyEval_RestoreThread", types.void(types.intp))
 _strtod: Any = types.ExternalFunction("strtod", types.float64(types.intp, types.intp))
 _gcvt: Any = types.ExternalFunction("gcvt", types.intp(types.float64, types.int32, types.intp))
-
-
-def _word_at(context: Any, builder: Any, kind: Any, data: Any, at: Any) -> Any:
-    first = builder.gep(context.make_array(kind)(context, builder, data).data, [at])
-    return builder.bitcast(first, ir.IntType(64).as_pointer())
-
-
-@extending.intrinsic  # type: ignore[untyped-decorator]
-def load_word(typing: Any, data: Any, at: Any) -> Any:
-    """Eight bytes as one little-endian integer."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_word_at(context, builder, data, *args), align=1)
-
-    return types.int64(data, types.int64), build
-
-
-@extending.intrinsic  # type: ignore[untyped-decorator]
-def store_word(typing: Any, data: Any, at: Any, word: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _word_at(context, builder, data, *args[:2]), align=1)
-
-    return types.void(data, types.int64, types.int64), build
-
-
-@extending.intrinsic  # type: ignore[untyped-decorator]
-def swap_bytes(typing: Any, word: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, args: builder.bswap(args[0])
 
 
 @function

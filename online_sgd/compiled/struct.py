@@ -18,7 +18,8 @@ from numba import extending, types
 from numba.core import cgutils, imputils
 from numba.core.typing import templates
 
-from .cache import OPTIONS, Callee, compile_for
+from .cache import compile_for
+from .passes import OPTIONS, Callee, set_apart
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -214,7 +215,7 @@ def _pointer(builder: Any, address: Any, word: int, kind: Any) -> Any:
 def _get(context: Any, builder: Any, struct: StructType, address: Any, name: str) -> Any:
     kind, place = struct.fields[name], struct.cls._places[name]
     if kind in SCALARS.values():
-        return builder.load(_pointer(builder, address, place, context.get_value_type(kind)))
+        return set_apart(builder.load(_pointer(builder, address, place, context.get_value_type(kind))), name)
 
     def fixed(word: int, stored: Any) -> Any:
         # Only Python replaces arrays and parts, so a loop need not read their addresses twice.
@@ -237,7 +238,7 @@ def _get(context: Any, builder: Any, struct: StructType, address: Any, name: str
 def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     (struct, given), (address, value) = signature.args, args
     value = context.cast(builder, value, given, struct.fields[name])
-    builder.store(value, _pointer(builder, address, struct.cls._places[name], value.type))
+    set_apart(builder.store(value, _pointer(builder, address, struct.cls._places[name], value.type)), name)
 
 
 def _unbox(struct: StructType, value: Any, c: Any) -> Any:

@@ -3,19 +3,19 @@
 import numpy as np
 
 from .. import limits
+from ..compiled.memory import word_at
 from ..compiled.struct import Array, Entry, Struct, function, inline, method
 from .batch import CATEGORY, FLAG, NUMBER, TERM
 from .calendar import UNKNOWN, Calendar
 from .names import absorb, combine, scramble
 from .roles import CATEGORICAL, CROSS, NUMERIC, TEXT
-from .tape import BOOLEAN, MOMENT, STRING
+from .tape import BOOLEAN, INTEGER, MOMENT, STRING
 from .text import NUMBER_BYTES, Text
 
 # What can go wrong. NO_ROOM is no fault of the record: it is read again, with larger arrays.
 FINE, NO_ROOM, TOO_MANY, TOO_LONG, NOT_A_NUMBER, TOO_GREAT, TWICE = range(7)
 
 INTERCEPT = 0  # its key
-BATCH_TEXT = 1 << 30  # terms hold their offsets in 32 bits
 CALENDAR = np.frombuffer(
     b".hour=\0\0\0\0\0\0\0\0.weekday=\0\0\0\0\0.hour_of_week=.month=\0\0\0\0\0\0\0", np.uint8
 )
@@ -35,6 +35,14 @@ def _separator(text: Array, at: int) -> int:
     return 2 if byte == 0xC2 else 3 if 0xE2 <= byte <= 0xE3 and text[at + 1] == 0x80 else 0
 
 
+@function
+def may_be_time(tape: bytes, source: int, size: int) -> bool:
+    """A quick look at a string, for 08:30 or 2024-03."""
+    word = word_at(tape, source)
+    marked = (word >> 16) & 0xFF == ord(":") or (word >> 32) & 0xFF == ord("-")
+    return bool(marked and size >= 5 and word & 0xFF <= ord("9"))
+
+
 class Cells(Struct):
     text: Text
     calendar: Calendar
@@ -51,8 +59,7 @@ class Cells(Struct):
     def clear(self) -> None:
         first = self.cells[0]
         first.term.key, first.term.kind, first.value, first.rank, first.role = INTERCEPT, NUMBER, 1.0, -1, 0
-        self.count, text = 1, self.text
-        text.kept, text.most = text.end, min(text.end + limits.SPELLED_BYTES, BATCH_TEXT)
+        self.count = 1
 
     @inline
     def _push(self, place: Entry, key: int, kind: int, begin: int, value: float) -> int:
@@ -60,7 +67,7 @@ class Cells(Struct):
             return TOO_MANY if self.count > limits.FEATURES else NO_ROOM
         if self.text.end > self.text.most:
             return TOO_LONG
-        cell, self.text.kept = self.cells[np.uint64(self.count)], self.text.end
+        cell, self.text.kept = self.cells[self.count], self.text.end
         term = cell.term
         term.key, term.field, term.kind = key ^ (kind << 62), place.field, kind
         term.begin, term.split, term.end = begin, begin + place.split - place.begin, self.text.end
@@ -96,13 +103,33 @@ class Cells(Struct):
     @inline
     def add_string(self, place: Entry, tape: bytes, size: int, source: int) -> int:
         """The usual case of `add`, with no call in it: a plain category, straight after its field's name."""
-        text = self.text
-        dated = tape[np.uint64(source + 2)] == ord(":") or tape[np.uint64(source + 4)] == ord("-")
+        text, dated = self.text, may_be_time(tape, source, size)
         if dated or place.role & (NUMERIC | TEXT) or place.end + size + 2 * NUMBER_BYTES > len(text.data):
             return self.add(place, tape, STRING, size, 0.0, source)
         text.put(ord("="))
         text.write(tape, source, size)
         return self._category(place, place.begin, place.end + 1)
+
+    @inline
+    def recast(
+        self, term: Entry, role: int, tape: bytes, kind: int, integer: int, number: float, source: int
+    ) -> bool:
+        """Make a term another plain category of its field, if that is what the token is and there is room."""
+        text, name, size = self.text, term.split - term.begin + 1, integer if kind == STRING else 0
+        forced = role & CATEGORICAL != 0
+        plain = size > 0 and (forced or not may_be_time(tape, source, size))
+        room = text.end + name + size + NUMBER_BYTES <= min(len(text.data), text.most)
+        if not (room and (plain or (forced and kind in (BOOLEAN, INTEGER)))):
+            return False
+        begin = text.end
+        text.write(text.data, term.begin, name)
+        if plain:
+            text.write(tape, source, size)
+        else:
+            text.spell(tape, kind, integer, number, source)
+        term.key = text.value_key(term.field, begin + name) ^ (CATEGORY << 62)
+        term.begin, term.split, term.end = begin, begin + name - 1, text.end
+        return True
 
     @method
     def add(self, place: Entry, tape: bytes, kind: int, integer: int, number: float, source: int) -> int:

@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -15,7 +16,8 @@ from . import cells, messages, reader, walk
 from .batch import Batch, Reject
 from .halves import HalfReader
 from .messages import pack
-from .tape import PADDING
+from .parser import Parser
+from .tape import GAP, PADDING
 
 LABELS = {
     "regression": f"a number up to {limits.MAGNITUDE:g}, or a list of at most {limits.OUTPUTS}",
@@ -64,29 +66,37 @@ class Decoder:
         self.settings = settings
         joining = labelled and settings.join_seconds
         self._reader = HalfReader(settings) if joining else reader.Reader(settings, labelled)
-        self._parser = messages.Parser()
         self._batch = Batch()
         self._grow()
 
     def messages(self, values: Sequence[bytes | None], stamps: Array | None = None) -> Batch:
         """JSON messages, each a record or a list of them. A join may be given each one's `halves.STAMP`."""
-        return self._gather(*self._parser(values, blank=False), stamps)
+        texts: Any = [value or b"" for value in values] if not all(values) else values
+        ends = np.fromiter(map(len, texts), np.int64, len(texts)).cumsum()
+        return self._parse(b"".join(texts), ends, lambda index: messages.pack_json(values[index]), stamps)
 
     def lines(self, block: bytes) -> Batch:
         """Whole lines of JSON Lines, each a message. Blank ones are passed over."""
-        return self._gather(*self._parser(block.removesuffix(b"\n").split(b"\n"), blank=True))
+        breaks = np.flatnonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n"))
+        bounds = np.concatenate([[0], breaks + 1, [len(block)]])
+
+        def pack_line(index: int) -> bytes:
+            line = block[bounds[index] : bounds[index + 1]].removesuffix(b"\n")
+            return messages.pack_json(line) if line.strip() else GAP
+
+        return self._parse(block, bounds[1:], pack_line)
 
     def objects(self, values: Sequence[object], stamps: Array | None = None) -> Batch:
         """Messages that are already parsed."""
-        return self._gather(
-            *messages.pack_all(values, lambda rest: map(messages.pack, rest), messages.pack), stamps
-        )
+        tape, rejects = messages.pack_all(values)
+        return self._release(rejects + self._read(tape, len(values), stamps))
 
     def table(self, table: Any) -> Batch:
         """A pyarrow RecordBatch of flat records. Columns may share a name, each null where another is not."""
         from . import tables
 
         tape = tables.write(table)
+        self._reader.pattern.ready = False  # its bytes may point at the strings of another tape
         return self._release(self._read(tape, len(table))) if tape else self.objects(tables.rows(table))
 
     def one(self, value: Any, pack: Callable[[Any], bytes] = pack) -> Batch:
@@ -105,11 +115,24 @@ class Decoder:
         """Whether the last message was a record, and not a list of them."""
         return self._reader.item < 0
 
-    def _gather(self, pieces: list[bytes], rejects: list[Reject], stamps: Array | None = None) -> Batch:
-        count = len(pieces)
-        pieces.append(PADDING)
-        rejects += self._read(b"".join(pieces), count, stamps)
-        return self._release(sorted(rejects, key=lambda reject: reject.index))
+    @cached_property
+    def _parser(self) -> Parser:
+        return Parser()
+
+    def _parse(
+        self, data: bytes, ends: Array, pack: Callable[[int], bytes], stamps: Array | None = None
+    ) -> Batch:
+        rejects = []
+
+        def careful(index: int) -> bytes:
+            try:
+                return pack(index)
+            except messages.FAILURES as error:
+                rejects.append(messages.reject(index, error))
+                return GAP
+
+        tape = self._parser.tape(data, ends, careful)
+        return self._release(rejects + self._read(tape, len(ends), stamps))
 
     def _read(self, tape: bytes, count: int, stamps: Array | None = None) -> list[Reject]:
         rejects, resume = [], False
@@ -151,7 +174,7 @@ class Decoder:
         for name, size in {**used, "text": state.text.end}.items():
             array = getattr(scratch, name)
             setattr(batch, name, array[:size].view(np.uint8).copy().view(array.dtype))
-        batch.count, batch.rejects = scratch.count, rejects
+        batch.count, batch.rejects = scratch.count, sorted(rejects, key=lambda reject: reject.index)
         return batch
 
     def _explain(self, problem: int, tape: bytes) -> Reject:

@@ -1,7 +1,7 @@
 """From a batch to rows: names become slots, and values are scaled and mapped."""
 
 from .. import limits
-from ..compiled.lanes import LANES, span
+from ..compiled.lanes import LANES, Lanes, Span, lanes, span
 from ..compiled.struct import Entry, Saved, Struct, inline, method
 from ..settings import Settings
 from .batch import LEARN, Batch
@@ -68,19 +68,32 @@ class Encoder(Struct):
                 if not self._arrange(batch, record, learning):
                     break
                 shape, first = record.term, runs
-                scaled = layout.gather(rows.runs, runs, 0, layout.numbers)
-                runs = layout.gather(rows.runs, scaled, layout.numbers, layout.size)
+                scaled = layout.gather(rows.runs, runs, 0, layout.numbers, LANES)
+                # Categories are neighbours only by chance, and a loop over their runs would guess wrongly.
+                widest = 1 if layout.categorical else LANES
+                runs = layout.gather(rows.runs, scaled, layout.numbers, layout.terms, widest)
+                runs = layout.gather(rows.runs, runs, layout.terms, layout.size, LANES)
             row.first, row.last, row.value = first, runs, values
             row.action, row.ticket, row.weight = action, record.ticket, record.weight
-            for index in range(first, runs):
-                run = rows.runs[index]
-                at, place = span(run.slot, run.size), span(values + run.offset, run.size)
-                x = batch.values[span(record.value + run.offset, min(run.size, layout.terms - run.offset))]
-                rows.values[place], rows.raws[place] = self.scaler.scale(at, x) if index < scaled else x, x
-                if learning:
-                    vocabulary.observe(at)
-                    if index < scaled:
-                        self.scaler.observe(at, x)
+            for offset in range(0, layout.size, LANES):
+                x = batch.values[span(record.value + offset, layout.terms - offset)]
+                rows.raws[span(values + offset, layout.size - offset)] = x
+                if offset + LANES > layout.numbers:
+                    rows.values[span(values + offset, layout.size - offset)] = x
+            for run in rows.runs[first:scaled]:
+                source, sink = record.value + run.offset, values + run.offset
+                if run.size == 1:  # compiled apart, a lone feature reads only its own cache lines
+                    rows.values[span(sink, 1)] = self._scale(
+                        span(run.slot, 1), lanes(batch.values[source]), learning
+                    )
+                else:
+                    x = batch.values[span(source, run.size)]
+                    rows.values[span(sink, run.size)] = self._scale(span(run.slot, run.size), x, learning)
+            for run in rows.runs[first : runs if learning else first]:
+                if run.size == 1:
+                    vocabulary.observe(span(run.slot, 1))
+                else:
+                    vocabulary.observe(span(run.slot, run.size))
             rows.values[values] = 1.0
             for offset in range(layout.terms, layout.indicated):
                 rows.values[values + offset] = 1.0
@@ -92,6 +105,13 @@ class Encoder(Struct):
             values += layout.size
             rows.count += 1
         return start + rows.count
+
+    @inline
+    def _scale(self, at: Span, x: Lanes, learning: bool) -> Lanes:
+        scaled = self.scaler.scale(at, x)
+        if learning:
+            self.scaler.observe(at, x)
+        return scaled
 
     @method
     def _arrange(self, batch: Batch, record: Entry, learning: bool) -> bool:

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ..compiled.lanes import LANES
 from ..compiled.struct import Array, Borrowed, Entry, Struct, inline, method
-from .batch import NUMBER, PRESENCE, SHARED, Batch
+from .batch import CATEGORY, NUMBER, PRESENCE, SHARED, Batch
 from .names import ABSENT, combine
 from .vocabulary import FULL, Vocabulary
 
@@ -20,6 +19,7 @@ class Layout(Struct):
     numbers: int  # the first so many are scaled
     terms: int
     indicated: int  # the indicators end here
+    categorical: bool  # whether some terms are categories
     full: bool
     lasting: bool  # every name has a slot of its own, so the next record can use this layout too
 
@@ -29,16 +29,18 @@ class Layout(Struct):
     @inline
     def append(self, key: int, kind: int) -> bool:
         """Add a feature, and say whether its name is new and wants its text."""
-        vocabulary = self.vocabulary
-        known = vocabulary.names.count
-        slot = self.slots[self.size] = vocabulary.slot(key, kind, self.learning and not self.full)
+        slot = self.slots[self.size] = self.vocabulary.names.find(key)
         self.size += 1
+        return slot == ABSENT and self._admit(self.size - 1, key, kind)
+
+    @method
+    def _admit(self, offset: int, key: int, kind: int) -> bool:
+        vocabulary = self.vocabulary
+        slot = self.slots[offset] = vocabulary.admit(key, kind, self.learning and not self.full)
+        own = slot >= 0 and vocabulary.names.kinds[slot] != SHARED
         self.full |= slot == FULL
-        own = slot >= 0 and (
-            vocabulary.examples >= vocabulary.crowded_until or vocabulary.names.kinds[slot] != SHARED
-        )
         self.lasting &= own
-        return own and slot == known
+        return bool(own)
 
     @method
     def borrow_name(self, slot: int) -> None:
@@ -50,9 +52,9 @@ class Layout(Struct):
     def arrange(self, batch: Batch, record: Entry, learning: bool) -> None:
         vocabulary = self.vocabulary
         self.learning, self.size, self.full, self.lasting = learning, 0, False, True
-        numbers = 0
+        numbers = categories = 0
         for term in batch.terms[record.term : record.term + record.size]:
-            numbers += term.kind == NUMBER
+            numbers, categories = numbers + (term.kind == NUMBER), categories + (term.kind == CATEGORY)
             if self.append(term.key, term.kind):
                 vocabulary.names.extend(batch.text, term.begin, term.end)
         # Centred, a number that is only ever 1 or absent would say nothing.
@@ -61,24 +63,19 @@ class Layout(Struct):
             if absent_before and self.append(combine(vocabulary.names.keys[slot], PRESENCE), PRESENCE):
                 self.borrow_name(slot)
         self.numbers, self.terms, self.indicated = numbers, record.size, self.size
+        self.categorical = categories > 0
 
     @inline
-    def gather(self, runs: Array, count: int, begin: int, end: int) -> int:
+    def gather(self, runs: Array, count: int, begin: int, end: int, widest: int) -> int:
         """Append the runs of these features to the `count` in `runs`, and return the new count."""
-        first = count
+        size = follower = 0
         for offset in range(begin, end):
-            slot, run = self.slots[offset], runs[count - 1]
-            if slot == ABSENT:
-                continue
-            if (
-                count > first
-                and run.size < LANES
-                and run.slot + run.size == slot
-                and run.offset + run.size == offset
-            ):
-                run.size += 1
+            slot = self.slots[offset]
+            if 0 < size < widest and slot == follower:
+                size = runs[count - 1].size = size + 1
             else:
-                run = runs[count]
+                run, size = runs[count], int(slot != ABSENT)
                 run.slot, run.size, run.offset = slot, 1, offset
-                count += 1
+                count += size
+            follower = slot + 1
         return count

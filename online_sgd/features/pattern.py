@@ -1,59 +1,90 @@
-"""The last record's bytes, with a hole for each value that may differ without changing its features' names.
+"""A record's bytes, with a hole for each value that may differ without changing which fields it has.
 
-A record that matches everywhere else has the same terms, so its numbers can be read without a walk.
+A record that matches everywhere else has the same terms, but for its categories, so it needs no walk.
 """
 
 import numpy as np
 
-from ..compiled.runtime import load_word
+from ..compiled.memory import poke, word_at
 from ..compiled.struct import Array, Entry, Struct, inline, method
+from .batch import CATEGORY, Batch
 from .cells import Cells
 
-HOLES = 2048
+HOLES, BYTES = 2048, 1 << 16  # the most in a pattern
 REST = 64  # records for which no pattern is kept, after two in a row have matched none
 UNUSED, SPECIAL_VALUE = -1, -2  # in place of a cell: a field that is left out, or a label or the like
 
-# The bytes before a hole are tape[begin:][:size]. `key`, `field` and `role` are its place's.
+# The bytes before a hole are record[begin:][:size]. `kind` is its term's; the last three are its place's.
 HOLE = np.dtype([(name, "i8") for name in ("begin", "size", "cell", "kind", "key", "field", "role")])
 
 
 class Pattern(Struct):
+    record: Array
     holes: Array  # the last stands for the end of the record
     count: int
-    end: int  # of the last hole, on the tape
+    start: int  # on the tape, of the record being noted, and the end of its last hole
+    end: int
+    term: int  # its terms are batch.terms[term:][:size]
+    size: int
+    varies: bool  # whether a hole is a category
     seen: int  # the roles that the record showed
     ready: bool
     misses: int
     resting: int
 
     def __init__(self) -> None:
-        self.holes = np.zeros(HOLES + 1, HOLE)
+        self.record, self.holes = np.empty(BYTES + 16, np.uint8), np.empty(HOLES + 1, HOLE)
 
     @inline
     def open(self, at: int) -> None:
         """Begin to note a record that is walked."""
         self.misses += self.ready
         self.resting, self.ready = REST if self.misses > 1 else max(0, self.resting - 1), False
-        self.misses, self.count, self.end = self.misses % 2, HOLES if self.resting else 0, at
+        self.misses, self.count, self.start, self.end = self.misses % 2, HOLES if self.resting else 0, at, at
 
     @inline
-    def note(self, start: int, end: int, cell: int, kind: int, place: Entry) -> None:
+    def note(self, start: int, end: int, cell: int, place: Entry) -> None:
         if self.count < HOLES:
             hole = self.holes[self.count]
-            hole.begin, hole.size, hole.cell, hole.kind = self.end, start - self.end, cell, kind
+            hole.begin, hole.size, hole.cell = self.end - self.start, start - self.end, cell
             hole.key, hole.field, hole.role = place.key, place.field, place.role
             self.count, self.end = self.count + 1, end
 
     @method
-    def close(self, at: int, cells: Cells, seen: int) -> None:
-        """The record ends here, and was kept with all its cells. Number the holes as its values are."""
-        if self.count < HOLES:
-            for rank in range(cells.count):
-                cells.cells[cells.order[rank]].rank = rank
-            for hole in self.holes[: self.count]:
-                hole.cell = cells.cells[hole.cell].rank if hole.cell >= 0 else hole.cell
-            self.holes[self.count].begin, self.holes[self.count].size = self.end, at - self.end
-            self.seen, self.ready = seen, True
+    def close(self, tape: bytes, at: int, cells: Cells, record: Entry, seen: int) -> None:
+        """The record ends here, and was kept with all its cells. Number the holes as its terms are."""
+        if self.count == HOLES or at - self.start > BYTES:
+            return
+        self.varies, previous = False, -1
+        for rank in range(cells.count):
+            cell = cells.cells[cells.order[rank]]
+            if rank and cell.rank == previous:  # as in a list of strings, whose order follows their text
+                return
+            previous, cell.rank = cell.rank, rank
+        for hole in self.holes[: self.count]:
+            if hole.cell >= 0:
+                hole.kind, hole.cell = cells.cells[hole.cell].term.kind, cells.cells[hole.cell].rank
+                self.varies |= hole.kind == CATEGORY
+        self.holes[self.count].begin, self.holes[self.count].size = self.end - self.start, at - self.end
+        for done in range(0, at - self.start, 8):
+            poke(self.record, done, word_at(tape, self.start + done))
+        self.term, self.size, self.seen, self.ready = record.term, record.size, seen, True
+
+    @inline
+    def carry(self, batch: Batch) -> int:
+        """Move its terms and their text to the start of a batch that is used again. Return the text's end."""
+        begin, end = len(batch.text), 0
+        for term in batch.terms[self.term + 1 : self.term + self.size]:
+            begin, end = min(begin, term.begin), max(end, term.end)
+        for at in range(begin if begin else end, end):
+            batch.text[at - begin] = batch.text[at]
+        for rank in range(self.size if self.term or begin else 0):
+            batch.terms[rank] = batch.terms[self.term + rank]
+            if rank:  # the intercept has no text
+                term = batch.terms[rank]
+                term.begin, term.split, term.end = term.begin - begin, term.split - begin, term.end - begin
+        self.term = 0
+        return max(0, end - begin)
 
     @inline
     def matches(self, tape: bytes, at: int, hole: Entry) -> bool:
@@ -62,8 +93,8 @@ class Pattern(Struct):
             return False
         done = 0
         while done + 8 <= hole.size:
-            if load_word(tape, at + done) != load_word(tape, hole.begin + done):
+            if word_at(tape, at + done) != word_at(self.record, hole.begin + done):
                 return False
             done += 8
-        rest = load_word(tape, at + done) ^ load_word(tape, hole.begin + done)
+        rest = word_at(tape, at + done) ^ word_at(self.record, hole.begin + done)
         return bool(rest & ((1 << (8 * (hole.size - done))) - 1) == 0)

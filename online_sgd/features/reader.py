@@ -4,15 +4,15 @@ from .. import limits
 from ..compiled.lanes import LANES, lanes, span
 from ..compiled.runtime import release_gil, take_gil
 from ..compiled.struct import Array, Entry, inline, method
-from .batch import CATEGORY, LEARN, SCORE, Batch
+from .batch import CATEGORY, FLAG, LEARN, SCORE, Batch
 from .cells import FINE, NO_ROOM, TWICE
 from .names import EMPTY
 from .pattern import SPECIAL_VALUE
-from .roles import (
-    FEATURES,
-)
+from .roles import FEATURES
 from .tape import BOOLEAN, FLOAT, INTEGER, LIST, MAP, NOTHING, read, skip
 from .walk import NO_LABEL, NO_X, NOT_A_RECORD, UNWANTED, Walker
+
+BATCH_TEXT = 1 << 30  # terms hold their offsets in 32 bits
 
 
 class Reader(Walker):
@@ -30,8 +30,9 @@ class Reader(Walker):
     def read(self, tape: bytes, messages: int, batch: Batch, resume: bool) -> int:
         """Read on to the end, or to the first problem. A record at fault is passed over on resuming."""
         if not resume:
-            self.at = self.items = self.terms = self.values = self.outputs = self.text.end = batch.count = 0
-            self.message, self.pattern.ready = -1, False
+            self.at = self.items = self.values = self.outputs = batch.count = 0
+            self.message, self.terms = -1, self.pattern.size if self.pattern.ready else 0
+            self.text.end = self.pattern.carry(batch) if self.pattern.ready else 0
         thread, problem = release_gil(messages - self.message - 1), FINE
         while problem == FINE and (self.items or self.message + 1 < messages):
             if not self.items:
@@ -53,8 +54,6 @@ class Reader(Walker):
     def _open_message(self, tape: bytes) -> None:
         self.message += 1
         self.item, self.items = -1, 1
-        if tape[self.at] & 0xF0 == 0x80:  # the usual: a small map
-            return
         kind, first, size, _, _ = read(tape, self.at)
         if kind == NOTHING or (kind == LIST and size == 0):
             self.at, self.items = first, 0
@@ -87,47 +86,55 @@ class Reader(Walker):
         if self.problem == FINE:
             self._keep(batch, text_start)
         if self.problem == FINE and record.size == self.cells.count and not self.roles.crosses:
-            self.pattern.close(self.at, self.cells, self.seen & FEATURES)
+            self.pattern.close(tape, self.at, self.cells, record, self.seen & FEATURES)
         return self.problem
 
     @inline
     def _begin(self, record: Entry) -> None:
         record.message, record.item, record.label, record.outputs = self.message, self.item, self.outputs, 0
         record.weight, record.ticket, record.category.begin, record.category.end = 1.0, -1, 0, 0
-        self.problem, self.seen, self.matched = FINE, 0, 0
+        self.problem, self.seen, self.matched, text = FINE, 0, 0, self.text
+        text.kept, text.most = text.end, min(text.end + limits.SPELLED_BYTES, BATCH_TEXT)
 
     @inline
     def _repeat(self, tape: bytes, batch: Batch) -> bool:
-        """Keep this record if it fits the last one's pattern, and nothing is wrong with it."""
-        pattern, place, at, first = self.pattern, self.places[0], self.at, self.values
-        record, last = batch.records[batch.count], batch.records[batch.count - 1]
-        if first + last.size > len(batch.values):
+        """Keep this record if it fits the pattern, and nothing is wrong with it."""
+        pattern, place, record = self.pattern, self.places[0], batch.records[batch.count]
+        at, first, terms, size = self.at, self.values, self.terms, pattern.size
+        if first + size > len(batch.values) or terms + size > len(batch.terms):
             return False
         self._begin(record)
-        for value in range(0, last.size, LANES):
-            batch.values[span(first + value, last.size - value)] = lanes(1.0)
+        for value in range(0, size, LANES):
+            batch.values[span(first + value, size - value)] = lanes(1.0)
+        for rank in range(size if pattern.varies else 0):
+            batch.terms[terms + rank] = batch.terms[pattern.term + rank]
         for hole in pattern.holes[: pattern.count]:
             if not pattern.matches(tape, at, hole):
                 return False
             start = at + hole.size
-            kind, at, _, number, _ = read(tape, start)
-            if hole.cell >= 0:
-                fits = kind == BOOLEAN if hole.kind == BOOLEAN else kind in (FLOAT, INTEGER)
+            kind, at, integer, number, source = read(tape, start)
+            if hole.cell < 0:
+                if kind in (MAP, LIST):
+                    return False
+                if hole.cell == SPECIAL_VALUE:
+                    place.key, place.field, place.role, place.end = hole.key, hole.field, hole.role, 0
+                    self._special(tape, start, place, batch)
+            elif hole.kind == CATEGORY:
+                term = batch.terms[terms + hole.cell]
+                if not self.cells.recast(term, hole.role, tape, kind, integer, number, source):
+                    return False
+            else:
+                fits = kind == BOOLEAN if hole.kind == FLAG else kind in (FLOAT, INTEGER)
                 if not (fits and abs(number) <= limits.MAGNITUDE):
                     return False
                 batch.values[first + hole.cell] = number
-            elif kind in (MAP, LIST):
-                return False
-            elif hole.cell == SPECIAL_VALUE:
-                place.key, place.field, place.role, place.end = hole.key, hole.field, hole.role, 0
-                self._special(tape, start, place, batch)
         self.seen |= pattern.seen
         tail = pattern.holes[pattern.count]
         if not pattern.matches(tape, at, tail) or self.problem or self._classify(record, batch):
             return False
-        record.term, record.value, record.size = last.term, first, last.size
-        self.at, self.values, self.outputs = at + tail.size, first + last.size, self.outputs + record.outputs
-        batch.count, pattern.misses = batch.count + 1, 0
+        record.term, record.value, record.size = terms if pattern.varies else pattern.term, first, size
+        self.at, self.values, self.terms = at + tail.size, first + size, terms + size * pattern.varies
+        self.outputs, batch.count, pattern.misses = self.outputs + record.outputs, batch.count + 1, 0
         return True
 
     @inline
@@ -146,7 +153,7 @@ class Reader(Walker):
     @inline
     def _keep(self, batch: Batch, text_start: int) -> None:
         """Move the cells into the batch, sharing the last record's terms if they are the same."""
-        cells, record, last = self.cells, batch.records[batch.count], batch.records[batch.count - 1]
+        cells, record, last = self.cells, batch.records[batch.count], batch.records[max(batch.count - 1, 0)]
         if self.values + cells.count > len(batch.values) or self.terms + cells.count > len(batch.terms):
             self._blame(NO_ROOM, 0, 0, 0)
             return

@@ -1,22 +1,10 @@
 """Running scalers. A value is scaled by what came before it, and only then observed."""
 
+import math
+
 import numpy as np
 
-from ..compiled.lanes import (
-    LANES,
-    Lanes,
-    Span,
-    clip,
-    flush,
-    lanes,
-    maximum,
-    minimum,
-    some,
-    span,
-    sqrt,
-    used,
-    where,
-)
+from ..compiled.lanes import LANES, Lanes, Span, clip, flush, lanes, some, span, used, where
 from ..compiled.struct import Array, Column, Struct, inline, method
 
 HORIZON = 100_000.0  # values that the robust scaler remembers
@@ -69,8 +57,8 @@ class MinMax(Scaler):
     @inline
     def observe(self, at: Span, x: Lanes) -> None:
         seen = self.seen[at] > 0
-        self.low[at] = where(seen, minimum(self.low[at], x), x)
-        self.high[at] = where(seen, maximum(self.high[at], x), x)
+        self.low[at] = where(seen, min(self.low[at], x), x)
+        self.high[at] = where(seen, max(self.high[at], x), x)
         self.seen[at] = lanes(1.0)
 
 
@@ -81,7 +69,7 @@ class Standard(Scaler):
 
     @inline
     def frame(self, at: Span) -> tuple[Lanes, Lanes]:
-        return self.mean[at], sqrt(self.variance[at])
+        return self.mean[at], math.sqrt(self.variance[at])
 
     @inline
     def observe(self, at: Span, x: Lanes) -> None:
@@ -118,20 +106,20 @@ class Robust(Standard):
     @inline
     def observe(self, at: Span, x: Lanes) -> None:
         count, deviation = self.count[at], self.tame(at, x - self.mean[at])
-        reach = where(count > 0, maximum(flush(self.reach[at] * (1 - 1 / HORIZON)), abs(deviation)), 0.0)
-        low, high, left = minimum(self.low[at], x), maximum(self.high[at], x), self.left[at] - 1
-        self.include(at, deviation, minimum(count + 1, HORIZON))
+        reach = where(count > 0, max(flush(self.reach[at] * (1 - 1 / HORIZON)), abs(deviation)), 0.0)
+        low, high, left = min(self.low[at], x), max(self.high[at], x), self.left[at] - 1
+        self.include(at, deviation, min(count + 1, HORIZON))
         over = (left <= 0) & used(at)
         if some(over):
             width = high - low
             # A short calm proves little, except at the start, when a wild value cannot yet be tamed.
-            doubt = where(count < 24, 8.0, 8 + 800 / sqrt(count))
-            flat = over & (width > 0) & (doubt * width < sqrt(self.variance[at]))
+            doubt = where(count < 24, 8.0, 8 + 800 / math.sqrt(count))
+            flat = over & (width > 0) & (doubt * width < math.sqrt(self.variance[at]))
             self.count[at] = where(flat, 4.0, self.count[at])
             self.mean[at] = where(flat, low + width / 2, self.mean[at])
             self.variance[at] = where(flat, width * width / 9, self.variance[at])
             reach, low, high = where(flat, width, reach), where(over, x, low), where(over, x, high)
-            left = where(over, maximum(6.0, self.count[at] / 4), left)
+            left = where(over, max(6.0, self.count[at] / 4), left)
         self.reach[at], self.low[at], self.high[at], self.left[at] = reach, low, high, left
 
 

@@ -1,11 +1,11 @@
 """Records as MessagePack, the one form that compiled code reads.
 
-msgspec parses JSON and writes this tape, so every source and every shape of record takes the same path.
+JSON, Python objects and tables are all written as this tape, so every source takes the same path.
 """
 
 import numpy as np
 
-from ..compiled.runtime import load_word, swap_bytes
+from ..compiled.memory import swap_bytes, word_at
 from ..compiled.struct import function, procedure
 
 NULL, BOOLEAN, INTEGER, FLOAT, STRING, MOMENT, LIST, MAP, NOTHING = range(9)
@@ -17,7 +17,7 @@ ELSEWHERE = 1  # an extension type: the offset and length of a string further do
 
 @function
 def _word(tape: bytes, at: int) -> int:
-    return int(swap_bytes(load_word(tape, at)))
+    return int(swap_bytes(word_at(tape, at)))
 
 
 @function

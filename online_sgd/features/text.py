@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..compiled.runtime import format_number, load_word, parse_number, store_word
+from ..compiled.memory import poke, word_at
+from ..compiled.runtime import format_number, parse_number
 from ..compiled.struct import Array, Struct, inline, method
 from .names import absorb, scramble
 from .tape import BOOLEAN, FLOAT, STRING
@@ -33,7 +34,7 @@ class Text(Struct):
         """Copy eight bytes at a time: both sides have that many to spare."""
         end, at = self.end, 0
         while at < size:
-            store_word(self.data, end + at, load_word(source, begin + at))
+            poke(self.data, end + at, word_at(source, begin + at))
             at += 8
         self.end = end + size
 
@@ -43,7 +44,7 @@ class Text(Struct):
         key = scramble(key)  # similar names have similar keys, whose difference a value could cancel
         while begin < self.end:
             unused = 8 * max(0, begin + 8 - self.end)
-            key = scramble(key ^ (load_word(self.data, begin) << unused) ^ unused)
+            key = scramble(key ^ (word_at(self.data, begin) << unused) ^ unused)
             begin += 8
         return key
 
@@ -51,7 +52,7 @@ class Text(Struct):
     def key(self, key: int, begin: int, end: int) -> int:
         """What `key` becomes with the text from begin to end."""
         while begin < end:
-            key = absorb(key, self.data[np.uint64(begin)])
+            key = absorb(key, self.data[begin])
             begin += 1
         return key
 

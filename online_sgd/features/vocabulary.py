@@ -97,14 +97,9 @@ class Vocabulary(Struct):
             self.crowded_until = self.examples + limit // 8
         return Move(keep, limit)
 
-    @inline
-    def slot(self, key: int, kind: int, learning: bool) -> int:
-        """A name's slot. In learning a new name gets the newest, and the caller gives it its text."""
-        slot = self.names.find(key)
-        return slot if slot != ABSENT else self._admit(key, kind, learning)
-
     @method
-    def _admit(self, key: int, kind: int, learning: bool) -> int:
+    def admit(self, key: int, kind: int, learning: bool) -> int:
+        """The slot for a name that has none: in learning, the newest, which the caller gives its text."""
         names = self.names
         reserve = len(names.keys) // RESERVE
         crowded = self.examples < self.crowded_until

@@ -130,9 +130,9 @@ class Walker(Struct):
                 self._blame(BAD_X, place.begin, place.end, start)
             elif role & SPECIAL:
                 self._special(tape, start, place, batch)
-                self.pattern.note(start, at, SPECIAL_VALUE, kind, place)
+                self.pattern.note(start, at, SPECIAL_VALUE, place)
             elif not wanted:
-                self.pattern.note(start, at, UNUSED, kind, place)
+                self.pattern.note(start, at, UNUSED, place)
             elif self.problem == FINE:
                 cell = self.cells.count
                 if kind in (FLOAT, INTEGER) and not role & (CATEGORICAL | TEXT):
@@ -151,9 +151,19 @@ class Walker(Struct):
                     problem = self.cells.add(outer if listed else place, tape, kind, integer, number, source)
                 if problem != FINE:
                     self._blame(problem, place.begin, place.end, start)
-                elif self.cells.count > cell and self.cells.cells[cell].term.kind != CATEGORY:
-                    self.pattern.note(start, at, cell, kind, place)
+                elif self.cells.count == cell + 1 and self._may_vary(
+                    self.cells.cells[cell].term, kind, place
+                ):
+                    self.pattern.note(start, at, cell, place)
         self.at = at
+
+    @inline
+    def _may_vary(self, term: Entry, kind: int, place: Entry) -> bool:
+        """Whether another value of this kind would be read in the same simple way."""
+        if term.kind != CATEGORY:
+            return kind != STRING
+        named = term.field == place.key and self.text.data[term.split] == ord("=")
+        return bool(named and not place.role & TEXT)
 
     @inline
     def _name(self, tape: bytes, at: int, outer: Entry, place: Entry) -> int:

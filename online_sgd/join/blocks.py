@@ -73,7 +73,7 @@ class Blocks(Struct):
     @inline
     def bytes_since(self, place: int) -> int:
         before = self.directory[(place >> 32) - self.first, 2] + (place & 0xFFFFFFFF)
-        return int(self.directory[-1, 2] + self.end - before)
+        return int(self.directory[len(self.directory) - 1, 2] + self.end - before)
 
     def check(self, places: Array) -> None:
         """Raise ValueError unless a store from a file can be written to, and read at these places."""

@@ -195,7 +195,7 @@ class Store(Blocks):
     @inline
     def _read_terms(self, block: Array, shape: int, others: int, numbers: int, batch: Batch) -> int:
         """Share the last record's if they are the same: the encoder then looks them up once."""
-        record, last = batch.records[batch.count], batch.records[batch.count - 1]
+        record, last = batch.records[batch.count], batch.records[max(batch.count - 1, 0)]
         others -= 3 * numbers
         same, index = batch.count > 0 and last.size == record.size > 1, record.size - 1
         while same and index >= 0:

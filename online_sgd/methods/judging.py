@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..compiled.lanes import LANES, Lanes, clip, lanes, maximum, span, sqrt
-from ..compiled.struct import Array, Saved, function, inline
+from ..compiled.lanes import LANES, clip, lanes, span
+from ..compiled.struct import Array, Saved, inline
 from ..features.rows import Rows
 from ..settings import Settings
 from .mixture import Mixture
@@ -13,16 +13,6 @@ from .race import BASE, HEDGE, RECENT, RIVALS, Race
 
 SURE = 14.0  # the greatest log-odds
 TALLY = 32  # examples between updates of the recent log losses
-
-
-@function
-def exp(z: Lanes) -> Lanes:
-    """To eight digits, for |z| ≤ SURE: a short series at z / 256, squared eight times."""
-    z = z / 256
-    power = 1 + z * (1 + z * (1 / 2 + z * (1 / 6 + z * (1 / 24 + z / 120))))
-    for _ in range(8):
-        power = power * power
-    return power
 
 
 class RegressionRace(Race):
@@ -68,7 +58,7 @@ class RegressionRace(Race):
         self.square += rate * (square - self.square)
         for start in range(0, size, LANES):
             at = span(start, size - start)
-            fits[at] = 1 / sqrt(1 + clip(fits[at] / (4 * self.noise), 0.0, 1e60))
+            fits[at] = 1 / math.sqrt(1 + clip(fits[at] / (4 * self.noise), 0.0, 1e60))
         return self.square
 
     @inline
@@ -107,17 +97,17 @@ class ClassRace(Race):
             left = first + count - start
             if self.binary:
                 scores = clip(card[BASE] + card[span(HEDGE + start, left)], -SURE, SURE)
-                self.predictions[span(start, left)] = 1 / (1 + exp(-scores))
+                self.predictions[span(start, left)] = 1 / (1 + math.exp(-scores))
                 continue
             top, mass = lanes(-np.inf), lanes(0.0)
             for k in range(self.outputs):
-                top = maximum(top, card[k * line + BASE] + card[span(k * line + HEDGE + start, left)])
+                top = max(top, card[k * line + BASE] + card[span(k * line + HEDGE + start, left)])
             for k in range(self.outputs):
                 at = span(k * line + HEDGE + start, left)
-                scores = maximum(card[k * line + BASE] + card[at] - top, -SURE)
+                scores = max(card[k * line + BASE] + card[at] - top, -SURE)
                 if first:  # the members' scores, as they came: keep them bounded for the stack
                     card[at] = scores
-                odds = self.predictions[span(k * size + start, left)] = exp(scores)
+                odds = self.predictions[span(k * size + start, left)] = math.exp(scores)
                 mass += odds
             for k in range(self.outputs):
                 self.predictions[span(k * size + start, left)] /= mass
@@ -139,7 +129,7 @@ class ClassRace(Race):
             at = span(start, size - start)
             chance = self.predictions[at if self.binary else span(label * size + start, size - start)]
             chance = 1 - chance if self.binary and not label else chance
-            self.fits[at], self.likelihoods[at] = sqrt(sqrt(chance)), self.likelihoods[at] * chance
+            self.fits[at], self.likelihoods[at] = math.sqrt(math.sqrt(chance)), self.likelihoods[at] * chance
         rows.rows[row].plain_loss = -4 * math.log(self.fits[RIVALS])
         for at in range(size if self.weighed % TALLY == 0 else 0):
             loss, self.likelihoods[at] = -math.log(self.likelihoods[at]) / TALLY, 1.0

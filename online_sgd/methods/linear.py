@@ -47,8 +47,13 @@ class Linear(Struct):
         if width == 1:  # lanes run across the features
             sums = lanes(0.0)
             for run in rows.runs[rows.of(row)]:
-                x = rows.values[span(first + run.offset, run.size)]
-                sums += x * weights.read(span(self.head + run.slot, run.size), served)
+                if run.size == 1:  # compiled apart, a lone feature reads only its own cache line
+                    sums += rows.values[first + run.offset] * weights.read(
+                        span(self.head + run.slot, 1), served
+                    )
+                else:
+                    x = rows.values[span(first + run.offset, run.size)]
+                    sums += x * weights.read(span(self.head + run.slot, run.size), served)
             out[0] = total(sums)
             return
         for output in range(0, width, LANES):
@@ -64,6 +69,9 @@ class Linear(Struct):
         """Push the gradient of the weights, given that of the outputs of the last `forward`."""
         first, width = rows.rows[row].value, self.width
         for run in rows.runs[rows.of(row)]:
+            if width == 1 and run.size == 1:
+                weights.push(self.head + run.slot, 1, lanes(slopes[0] * rows.values[first + run.offset]))
+                continue
             if width == 1:
                 g = slopes[0] * rows.values[span(first + run.offset, run.size)]
                 weights.push(self.head + run.slot, run.size, g)

@@ -3,13 +3,14 @@
 import math
 from typing import ClassVar
 
+from ..compiled.lanes import Lanes, where
 from ..compiled.struct import Array, Struct, function, inline
 from ..settings import Settings
 
 
 @function
-def sigmoid(z: float) -> float:
-    return 1 / (1 + math.exp(-z)) if z > -700 else 0.0
+def sigmoid(z: Lanes) -> Lanes:
+    return where(z > -700, 1 / (1 + math.exp(-z)), 0.0)
 
 
 @function
@@ -264,10 +265,10 @@ class Softmax(Logistic):
     def predict(self, scores: Array, predictions: Array) -> None:
         top, mass = _greatest(scores), 0.0
         for k in range(len(scores)):
-            predictions[k] = math.exp(scores[k] - top) if scores[k] - top > -600 else 0.0
+            predictions[k] = where(scores[k] - top > -600, math.exp(scores[k] - top), 0.0)
             mass += predictions[k]
         for k in range(len(scores)):
-            predictions[k] /= mass
+            predictions[k] *= 1 / mass
 
 
 @function

@@ -70,7 +70,7 @@ class Mixture(Struct):
             for k in range(rows.served.shape[1]):
                 rows.served[row, k] = 0.0 if math.isnan(card[k * self.line]) else card[k * self.line]
             header.plain_loss = 0.0
-            if header.action & LEARN and not math.isnan(card[-1]) and not header.novel:
+            if header.action & LEARN and not math.isnan(card[len(card) - 1]) and not header.novel:
                 self.weigh(rows, row, card)
         return alive
 

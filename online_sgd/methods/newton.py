@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..compiled.lanes import LANES, Lanes, Span, lanes, maximum, span, where, zeros
-from ..compiled.struct import Array, Column, Saved, function, inline
+from ..compiled.lanes import LANES, Lanes, groups, lanes, some, where, zeros
+from ..compiled.struct import Array, Column, Saved, inline
 from ..features.rows import Rows
 from ..features.vocabulary import Move
 from ..settings import Settings
@@ -21,12 +21,6 @@ from .tiles import NoTiles, Tiles
 
 # One example moves a score by at most this: in standard deviations of the label, or in log-odds.
 STRIDES = {"regression": 2.0, "binary": 16.0, "multiclass": 16.0}
-
-
-@function
-def group(index: int) -> Span:
-    """The eight lanes of one entry."""
-    return span(index * LANES, LANES)
 
 
 class Newton(Member):
@@ -48,10 +42,9 @@ class Newton(Member):
     width: int  # the reach with this row
     gains: Array  # P x, over the block
     spreads: Array  # xᵀPx
-    scores: Array
+    scores: Array  # tempered
     slopes: Array
     curvatures: Array
-    scratch: Array
 
     def __init__(self, runners: Sequence[Settings], block: int) -> None:
         settings = runners[0]
@@ -74,7 +67,7 @@ class Newton(Member):
         stay = move.keep[move.keep < block]
         new[: self.outputs, : len(stay), : len(stay)] = old[:, stay][:, :, stay]
         self.covariances, self.outputs = new.reshape(-1), outputs
-        self.gains, self.scratch = zeros(outputs * block * LANES), np.zeros((2, outputs))
+        self.gains = zeros(outputs * block * LANES)
         self.scores, self.spreads, self.slopes, self.curvatures = (zeros(outputs, LANES) for _ in range(4))
 
     def reserve(self, features: int) -> None:
@@ -126,61 +119,62 @@ class Newton(Member):
         self.count, self.width = self.tiles.locate(self.slots, self.xs, self.raws, count), width
 
     @inline
-    def _variance(self, at: Span) -> Lanes:
-        variance = self.variances[at]
-        return where(variance > 0, variance, self.priors[group(0)])
+    def _variance(self, index: int) -> Lanes:
+        variance = groups(self.variances)[index]
+        return where(variance > 0, variance, groups(self.priors)[0])
 
     @inline
     def score(self, rows: Rows, row: int, out: Array) -> None:
         self._gather(rows, row)
-        block, outputs, count, width = self.block, self.outputs, self.count, self.width
+        block, outputs, width = self.block, self.outputs, self.width
+        means, covariances = groups(self.means), groups(self.covariances)
         for k in range(outputs):
             score = spread = lanes(0.0)
             for j in range(width):
                 line, gain = (k * block + j) * block, lanes(0.0)
                 for i in range(width):
-                    gain += self.inside[np.uint64(i)] * self.covariances[group(line + i)]
-                self.gains[group(k * block + j)] = gain
-                score += self.inside[j] * self.means[group(j * outputs + k)]
+                    gain += self.inside[i] * covariances[line + i]
+                groups(self.gains)[k * block + j] = gain
+                score += self.inside[j] * means[j * outputs + k]
                 spread += self.inside[j] * gain
-            for i in range(count):
-                at, x = group(self.slots[i] * outputs + k), self.xs[i]
-                score += x * self.means[at]
+            for i in range(self.count):
+                at, x = self.slots[i] * outputs + k, self.xs[i]
+                score += x * means[at]
                 spread += x * x * self._variance(at)
-            self.scores[group(k)], self.spreads[group(k)] = score, maximum(spread, 0.0)
+            spread = groups(self.spreads)[k] = max(spread, 0.0)
+            groups(self.scores)[k] = self.loss.temper(score, spread)
             for lane in range(self.size):
-                out[lane * outputs + k] = self.loss.temper(self.scores[k, lane], self.spreads[k, lane])
+                out[lane * outputs + k] = self.scores[k, lane]
 
     @inline
     def update(self, rows: Rows, row: int) -> bool:
         block, outputs, width = self.block, self.outputs, self.width
-        for lane in range(self.size):
-            served = rows.scores[row, self.column + lane * outputs : self.column + (lane + 1) * outputs]
-            self.loss.derivatives(served, rows.targets[row], self.scratch[0], self.scratch[1])
-            for k in range(outputs):
-                if not abs(served[k]) + self.spreads[k, lane] < 1e200:
-                    return False
-                self.slopes[k, lane], self.curvatures[k, lane] = self.scratch[0, k], self.scratch[1, k]
+        means, variances, covariances = groups(self.means), groups(self.variances), groups(self.covariances)
+        scores, spreads, gains = groups(self.scores), groups(self.spreads), groups(self.gains)
+        for k in range(outputs):
+            if some(where(abs(scores[k]) + spreads[k] < 1e200, 0.0, 1.0) > 0):
+                return False
+        self.loss.derivatives(scores, rows.targets[row], groups(self.slopes), groups(self.curvatures))
         count, self.reach = self.tiles.claim(self.slots, self.xs, self.count), width
-        weight, drifts = rows.rows[row].weight, self.drifts[group(0)]
+        weight, drifts = rows.rows[row].weight, groups(self.drifts)[0]
         for k in range(outputs):
             for slot in self.slots[self.count : count]:
-                self.means[group(slot * outputs + k)] = self.variances[group(slot * outputs + k)] = lanes(0.0)
-            spread = self.spreads[group(k)] + (count - self.count) * self.priors[group(0)]
-            g = weight * self.slopes[group(k)]
+                means[slot * outputs + k] = variances[slot * outputs + k] = lanes(0.0)
+            spread = spreads[k] + (count - self.count) * groups(self.priors)[0]
+            g = weight * groups(self.slopes)[k]
             # A wild label, or a confident mistake with its tiny curvature, would throw the weights far.
-            h = maximum(weight * self.curvatures[group(k)], abs(g) / self.stride)
+            h = max(weight * groups(self.curvatures)[k], abs(g) * (1 / self.stride))
             g, h = g / (1 + h * spread), h / (1 + h * spread)
             for j in range(width):
-                line, gain = (k * block + j) * block, self.gains[group(k * block + j)]
-                self.means[group(j * outputs + k)] -= g * gain
+                line, gain = (k * block + j) * block, gains[k * block + j]
+                means[j * outputs + k] -= g * gain
                 for i in range(width):  # in this order of products, P stays exactly symmetric
-                    self.covariances[group(line + i)] -= h * (gain * self.gains[group(k * block + i)])
+                    covariances[line + i] -= h * (gain * gains[k * block + i])
                 if self.inside[j]:
-                    self.covariances[group(line + j)] += drifts
+                    covariances[line + j] += drifts
             for i in range(count):
-                at, x = group(self.slots[i] * outputs + k), self.xs[i]
+                at, x = self.slots[i] * outputs + k, self.xs[i]
                 variance = self._variance(at)
-                self.means[at] -= g * x * variance
-                self.variances[at] = maximum(variance * (1 - h * x * x * variance), 1e-30) + drifts
+                means[at] -= g * x * variance
+                variances[at] = max(variance * (1 - h * x * x * variance), 1e-30) + drifts
         return True

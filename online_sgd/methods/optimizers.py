@@ -2,11 +2,12 @@
 
 from typing import ClassVar
 
-from ..compiled.lanes import Lanes, Span, flush, lanes, sqrt, where
+from ..compiled.lanes import Lanes, Span, flush, inverse_root, lanes, where
 from ..compiled.struct import Column, Struct, inline
 from ..settings import Settings
 
 EPSILON = 1e-12  # inside the square root
+TINY = 1e-280  # keeps a decaying square from turning denormal, and slow
 USUAL_SQUARE = 0.1  # of a gradient on scaled data
 
 
@@ -62,7 +63,7 @@ class Adagrad(SGD):
     @inline
     def direction(self, at: Span, g: Lanes) -> tuple[Lanes, Lanes]:
         v = self.square[at] = self.square[at] + g * g
-        return g, 1 / sqrt(v + EPSILON)
+        return g, inverse_root(v + EPSILON)
 
 
 class RMSProp(SGD):
@@ -80,8 +81,8 @@ class RMSProp(SGD):
 
     @inline
     def direction(self, at: Span, g: Lanes) -> tuple[Lanes, Lanes]:
-        v = self.square[at] = flush(self.beta * self.square[at] + (1 - self.beta) * g * g)
-        return g, 1 / sqrt(v + EPSILON)
+        v = self.square[at] = self.beta * self.square[at] + ((1 - self.beta) * g * g + TINY)
+        return g, inverse_root(v + EPSILON)
 
 
 class Adam(SGD):
@@ -108,10 +109,10 @@ class Adam(SGD):
     @inline
     def direction(self, at: Span, g: Lanes) -> tuple[Lanes, Lanes]:
         b1, b2 = self.beta1, self.beta2
-        m, v = flush(b1 * self.mean[at] + (1 - b1) * g), flush(b2 * self.square[at] + (1 - b2) * g * g)
+        m, v = flush(b1 * self.mean[at] + (1 - b1) * g), b2 * self.square[at] + ((1 - b2) * g * g + TINY)
         m_mass, v_mass = b1 * self.mean_mass[at] + (1 - b1), b2 * self.square_mass[at] + (1 - b2)
         self.mean[at], self.square[at], self.mean_mass[at], self.square_mass[at] = m, v, m_mass, v_mass
-        return m / m_mass, sqrt(v_mass / (v + EPSILON * v_mass))
+        return m / m_mass, inverse_root(v / v_mass + EPSILON)
 
 
 class ExtraAdam(Adam):

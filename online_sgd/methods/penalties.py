@@ -2,7 +2,7 @@
 
 import math
 
-from ..compiled.lanes import Lanes, Span, clip, flush, lanes, maximum, minimum, where
+from ..compiled.lanes import Lanes, Span, clip, flush, lanes, where
 from ..compiled.struct import Array, Column, Struct, function, inline
 from ..settings import Settings
 
@@ -12,7 +12,7 @@ CREDIT = 100_000.0  # the most updates' worth of L1 penalty that a weight at 0 s
 @function
 def shrink(w: Lanes, if_positive: Lanes, if_negative: Lanes) -> Lanes:
     """Move towards 0, and stop there. With equal amounts this is the proximal operator of L1."""
-    return where(w > 0, maximum(w - if_positive, 0.0), minimum(w + if_negative, 0.0))
+    return where(w > 0, max(w - if_positive, 0.0), min(w + if_negative, 0.0))
 
 
 class Free(Struct):
@@ -110,9 +110,9 @@ class Lasso(Ridge):
     @inline
     def after(self, at: Span, w: Lanes, rate: Lanes, updates: Lanes) -> Lanes:
         due = self.l1 * updates
-        if_positive = minimum(self.if_positive[at] + due, CREDIT * due)
-        if_negative = minimum(self.if_negative[at] + due, CREDIT * due)
-        shrunk = shrink(w, rate * maximum(if_positive, 0.0), rate * maximum(if_negative, 0.0))
+        if_positive = min(self.if_positive[at] + due, CREDIT * due)
+        if_negative = min(self.if_negative[at] + due, CREDIT * due)
+        shrunk = shrink(w, rate * max(if_positive, 0.0), rate * max(if_negative, 0.0))
         paid = (w - shrunk) / rate
         self.if_positive[at], self.if_negative[at] = if_positive - paid, if_negative + paid
         return self.project(at, shrunk)

@@ -44,10 +44,13 @@ class Stack(Struct):
         """The loss's gradient is `pull` times g."""
         size, spread = len(self.weights), lanes(0.0)
         for start in range(0, size, LANES):
-            gain = lanes(0.0)
-            for i in range(size):
-                gain += self.gradient[i] * self.covariance[span(i * size + start, size - start)]
-            self.gains[span(start, size - start)] = gain
+            gain = other = lanes(0.0)
+            for i in range(size):  # in two sums, since each addition waits for the last
+                gain, other = (
+                    other + self.gradient[i] * self.covariance[span(i * size + start, size - start)],
+                    gain,
+                )
+            gain = self.gains[span(start, size - start)] = gain + other
             spread += gain * self.gradient[span(start, size - start)]
         damping = importance / (1 + importance * total(spread))
         if not 0 < damping <= importance:
@@ -58,4 +61,4 @@ class Stack(Struct):
             for i in range(size):
                 self.covariance[span(i * size + start, size - start)] -= damping * (self.gains[i] * gain)
         for i in range(size):
-            self.covariance[i, i] += DRIFT * (1 - self.covariance[i, i] / PRIOR)
+            self.covariance[i, i] += DRIFT - DRIFT / PRIOR * self.covariance[i, i]

@@ -46,6 +46,7 @@ class Tiles(NoTiles):
     size: int
     found: Array  # each tiling's cell for the row, and the tag that it should have
     wanted: Array
+    hits: Array
     tags: Saved[Array]  # which key each cell holds
     uses: Saved[Array]
 
@@ -54,8 +55,9 @@ class Tiles(NoTiles):
         self.orders = np.concatenate([np.ones(self.exact, np.int64), np.resize(ORDERS, count - self.exact)])
         self.features, self.scales, self.shifts = (np.zeros(self.orders.sum()) for _ in range(3))
         self.tags, self.uses = np.zeros(self.cells, np.int32), np.zeros(self.cells, np.int8)
-        self.found, self.wanted = np.zeros(count, np.uint64), np.zeros(count, np.int32)
-        self.places = np.zeros(self.orders.sum(), np.uint64)
+        self.found, self.wanted = np.zeros(count, np.int64), np.zeros(count, np.int32)
+        self.hits = np.zeros(count, np.int64)
+        self.places = np.zeros(self.orders.sum(), np.int64)
 
     def initialise(self, features: int, random: np.random.Generator) -> None:
         features = max(1, features - 1)
@@ -70,7 +72,8 @@ class Tiles(NoTiles):
         self.features[:] = (np.concatenate([exact, *chosen]) + self.shifts - FAR) / features
 
     @inline
-    def locate(self, slots: Array, xs: Array, raws: Array, size: int) -> int:
+    def _cut(self, slots: Array, xs: Array, raws: Array, size: int) -> None:
+        """Hash each tiling's bins to a cell, and to the tag that it should have."""
         if size != self.size:
             self.size = size
             for at in range(len(self.places)):
@@ -87,27 +90,36 @@ class Tiles(NoTiles):
                 key = absorb(key, place + (slots[feature] << 24))
                 cut += 1
             key = scramble(key)
-            cell = first = np.uint64(tiling * CELLS + (key & (CELLS - 1)))
+            self.found[tiling], self.wanted[tiling] = tiling * CELLS + (key & (CELLS - 1)), key >> 32
+
+    @inline
+    def locate(self, slots: Array, xs: Array, raws: Array, size: int) -> int:
+        self._cut(slots, xs, raws, size)
+        # Hits are a matter of chance, so these loops compute where others would branch.
+        tags, uses = self.tags, self.uses
+        for tiling in range(self.exact):
             # Exact values have a choice of cells, or which of them collide would depend on their unit.
-            for way in range(1, WAYS if tiling < self.exact else 1):
-                other = first ^ np.uint64(way)
-                emptier = self.tags[cell] != key >> 32 and self.uses[other] < self.uses[cell]
-                cell = other if emptier or self.tags[other] == key >> 32 else cell
-            self.found[tiling], self.wanted[tiling] = cell, key >> 32
-            slots[np.uint64(size)], xs[np.uint64(size)] = cell, 1.0
-            size += self.tags[cell] == key >> 32
+            cell, tag = self.found[tiling], self.wanted[tiling]
+            for way in range(1, WAYS):
+                other = self.found[tiling] ^ way
+                better = (tags[other] == tag) | ((tags[cell] != tag) & (uses[other] < uses[cell]))
+                cell ^= (cell ^ other) & -np.int64(better)
+            self.found[tiling] = cell
+        for tiling in range(self.count):
+            self.hits[tiling] = tags[self.found[tiling]] == self.wanted[tiling]
+        for tiling in range(self.count):
+            slots[size], xs[size] = self.found[tiling], 1.0
+            size += self.hits[tiling]
         return size
 
     @inline
     def claim(self, slots: Array, xs: Array, size: int) -> int:
         for tiling in range(self.count):
             cell = self.found[tiling]
-            if self.tags[cell] == self.wanted[tiling]:
-                self.uses[cell] = min(self.uses[cell] + 1, LOYALTY)
-            elif self.uses[cell] > 0:
-                self.uses[cell] -= 1
-            else:
-                self.tags[cell], self.uses[cell] = self.wanted[tiling], tiling < self.exact
+            uses = self.uses[cell] + 2 * self.hits[tiling] - 1
+            if uses < 0:
+                self.tags[cell], uses = self.wanted[tiling], np.int64(tiling < self.exact)
                 slots[size], xs[size] = cell, 1.0
                 size += 1
+            self.uses[cell] = min(uses, LOYALTY)
         return size

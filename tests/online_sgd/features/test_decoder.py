@@ -107,7 +107,7 @@ def test_every_source_and_every_batching_gives_one_digest():
     typed = table.set_column(6, "at", table["at"].cast(pa.timestamp("ns", "UTC")))
     sources = [
         lambda d: [d.objects(rows)],
-        lambda d: [d.messages(lines)],  # enough of one shape for a template
+        lambda d: [d.messages(lines)],
         lambda d: [d.messages([line]) for line in lines],
         lambda d: [d.messages([json.dumps(reverse(rows)).encode()])],
         lambda d: [pickle.loads(pickle.dumps(d.lines(b"\r\n\n".join(lines))))],
@@ -125,7 +125,7 @@ def test_every_source_and_every_batching_gives_one_digest():
     assert len(digests) == 1
 
 
-def test_a_template_drops_no_field():
+def test_a_pattern_drops_no_field():
     odd = [{"x": {"a": 1, "b": 2}, "y": 1}, {"x": {}, "y": 1}, {"x": [3], "y": 1}]
     batch = decoder().messages([*(json.dumps(record).encode() for record in odd), *[GOOD] * 60])
     assert features(batch)[:4] == [{"a": 1, "b": 2}, {}, {"0": 3}, {"a": 1}]

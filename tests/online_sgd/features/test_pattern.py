@@ -1,12 +1,31 @@
 import json
 import random
 
+import pyarrow as pa
 import pytest
 
 from online_sgd.features.decoder import Decoder
 from online_sgd.settings import Settings
 
-ODD = (None, float("nan"), 1e200, True, 0, 300, -7, 2.5, "2.5", "text", "", [1], {}, {"a": 1})
+ODD = (
+    None,
+    float("nan"),
+    1e200,
+    True,
+    0,
+    300,
+    -7,
+    2.5,
+    "2.5",
+    "text",
+    "",
+    "08:30",
+    "2024-03-04",
+    "2024-no",
+    [1],
+    {},
+    {"a": 1},
+)
 
 
 def contents(batch):
@@ -23,29 +42,46 @@ def contents(batch):
     return found
 
 
-@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
-def test_records_that_repeat_a_pattern_read_as_they_do_alone(task):
+@pytest.mark.parametrize(
+    ("task", "tags"), [("regression", 0), ("binary", 1), ("multiclass", 0), ("binary", 2)]
+)
+def test_records_that_repeat_a_pattern_read_as_they_do_alone(task, tags):
     rng = random.Random(task)
 
     def usually(value):
         return rng.choice(ODD) if rng.random() < 0.02 else value
 
+    def category():
+        return rng.choice(["FR", "DE", "a much longer name than eight bytes"])
+
     def message():
-        x = {"a": usually(rng.random()), "a_longer_name": usually(rng.randrange(1000)), "c": usually("FR")}
+        x = {
+            "a": usually(rng.random()),
+            "a_longer_name": usually(rng.randrange(1000)),
+            "c": usually(category()),
+        }
+        x |= {"code": usually(rng.choice([7, 42, "42", True])), "tags": [usually("new"), "sale"][:tags]}
         x |= {"flag": usually(rng.random() < 0.5), "id": usually(str(rng.random())), "v": [usually(1.5), 2]}
         others = {"y": usually(rng.randrange(2)), "weight": usually(rng.random()), "kind": usually("sale")}
         return json.dumps({"x": x, **others}).encode()
 
-    messages = [message() for _ in range(3000)]
-    decoder = Decoder(Settings(task=task, ignore=["id"], where=["kind=sale"]))
+    messages = [message() for _ in range(1500)]
+    settings = Settings(task=task, ignore=["id"], where=["kind=sale"], categorical=["code"])
     alone = {
         index: read
         for index, one in enumerate(messages)
-        for read in contents(decoder.messages([one])).values()
+        for read in contents(Decoder(settings).messages([one])).values()
     }
     together = {}
-    for first in range(0, len(messages), 20):
-        decoder = Decoder(decoder.settings)  # which has not yet given up on patterns
-        read = contents(decoder.messages(messages[first : first + 20]))
+    for first in range(0, len(messages), 5):
+        if first % 20 == 0:
+            decoder = Decoder(settings)  # which has not yet given up on patterns
+        read = contents(decoder.messages(messages[first : first + 5]))
         together |= {first + index: found for index, found in read.items()}
     assert together == alone
+
+
+def test_a_table_does_not_repeat_the_strings_of_the_last():
+    decoder = Decoder(Settings(task="binary", target="y"))
+    first, second = (decoder.table(pa.record_batch({"at": [at], "y": [1]})) for at in ("08:30", "09:30"))
+    assert (contents(first)[0][0][1], contents(second)[0][0][1]) == (b"at.hour=8", b"at.hour=9")

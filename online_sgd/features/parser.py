@@ -1,0 +1,120 @@
+"""Many JSON messages as tape, parsed by yyjson while other threads run.
+
+A parser that returns Python objects spends most of its time making them, and holds the GIL meanwhile. So
+compiled code calls yyjson's C functions, and copies its values to the tape. They lie in the order of the
+text, each a tag and a payload: see `struct yyjson_val` in yyjson.h.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import cyyjson
+import llvmlite.binding
+import numpy as np
+from numba import types
+
+from ..compiled.memory import poke, swap_bytes, word_at
+from ..compiled.runtime import release_gil, take_gil
+from ..compiled.struct import Array, Struct, inline, method
+from .names import scramble
+from .tape import PADDING
+
+llvmlite.binding.load_library_permanently(cyyjson.__file__)
+_open_pool: Any = types.ExternalFunction("yyjson_alc_pool_init", types.boolean(*[types.intp] * 3))
+_parse: Any = types.ExternalFunction(
+    "yyjson_read_opts", types.intp(types.intp, types.intp, types.uint32, types.intp, types.intp)
+)
+
+POOL_BYTES = 2 << 20  # yyjson refuses a message that needs more, which none under 160 kB does
+VALUE_BYTES = 16
+GROWTH = 5  # a digit and what ends it take nine bytes of tape, and nothing grows more
+# A tag's lowest three bits are its type, the next two its subtype, and from the ninth up its length.
+NULL, BOOLEAN, NUMBER, STRING, ARRAY, OBJECT = range(2, 8)
+NUMBER_TAGS = 0xCB_D3_CF  # MessagePack's for the subtypes, from the right: unsigned, signed and real
+
+
+class Parser(Struct):
+    pool: Array
+    allocator: Array
+    keys: Array  # open addressing: a key's hash, and the object that it was last seen in
+    objects: int
+
+    def __init__(self) -> None:
+        self.pool, self.allocator = np.empty(POOL_BYTES, np.uint8), np.zeros(4, np.int64)
+        self.keys = np.zeros((POOL_BYTES // VALUE_BYTES // 8, 2), np.int64)
+
+    def tape(self, data: bytes, ends: Array, careful: Callable[[int], bytes]) -> bytes:
+        """Of the messages that end at these places. `careful` packs, by its index, each that is not plain."""
+        written = np.empty(GROWTH * (len(data) + len(ends)) + 16, np.uint8)
+        bounds = np.zeros(len(ends) + 1, np.int64)
+        self._write(np.frombuffer(data, np.uint8), ends, written, bounds)
+        pieces, done = list[bytes | memoryview](), 0
+        for index in np.flatnonzero(bounds[1:] == bounds[:-1]).tolist():
+            pieces += written[done : (done := bounds[index])].data, careful(index)
+        return b"".join([*pieces, written[done : bounds[-1]].data, PADDING])
+
+    @method
+    def _write(self, data: Array, ends: Array, tape: Array, bounds: Array) -> None:
+        thread, begin = release_gil(len(ends)), 0
+        pool, allocator = np.int64(self.pool.ctypes.data), self.allocator.ctypes.data
+        for index in range(len(ends)):
+            _open_pool(allocator, pool, POOL_BYTES - 8)
+            document = _parse(data.ctypes.data + begin, ends[index] - begin, 0, allocator, 0)
+            root = word_at(self.pool, document - pool) - pool if document else 0
+            bounds[index + 1] = self._copy(root, tape, bounds[index]) if document else bounds[index]
+            begin = ends[index]
+        take_gil(thread)
+
+    @inline
+    def _after(self, value: int) -> int:
+        """Where the pool holds what follows a value and all that is in it."""
+        nested = word_at(self.pool, value) & 7 >= ARRAY
+        return int(value + (word_at(self.pool, value + 8) if nested else VALUE_BYTES))
+
+    @inline
+    def _copy(self, root: int, tape: Array, start: int) -> int:
+        """Write a document at `start`, and return where it ends: at `start`, if a key may come twice."""
+        pool, at = self.pool, start
+        for value in range(root, self._after(root), VALUE_BYTES):
+            tag, payload = word_at(pool, value), word_at(pool, value + 8)
+            kind, size = tag & 7, tag >> 8
+            if kind == NUMBER:
+                poke(tape, at, NUMBER_TAGS >> (tag & 0x18))
+                poke(tape, at + 1, swap_bytes(payload))
+                at += 9
+            elif kind == STRING:
+                poke(tape, at, 0xA0 + size if size < 32 else 0xDB | swap_bytes(size << 24))
+                at += 1 if size < 32 else 5
+                for done in range(0, size, 8):
+                    poke(tape, at + done, word_at(pool, payload - np.int64(pool.ctypes.data) + done))
+                at += size
+            elif kind <= BOOLEAN:
+                poke(tape, at, 0xC0 if kind == NULL else 0xC2 + (tag >> 3))
+                at += 1
+            elif kind == ARRAY or self._distinct(value + VALUE_BYTES, size):
+                poke(tape, at, (0xDD if kind == ARRAY else 0xDF) | swap_bytes(size << 24))
+                at += 5
+            else:
+                return start
+        return at
+
+    @inline
+    def _distinct(self, key: int, count: int) -> bool:
+        """Whether an object's keys surely differ. yyjson keeps all that repeat, and Python the last."""
+        pool, keys = self.pool, self.keys
+        if 2 * count > len(keys):
+            return False
+        self.objects += 1
+        for _ in range(count):
+            size, text = word_at(pool, key) >> 8, word_at(pool, key + 8) - np.int64(pool.ctypes.data)
+            mark = size
+            for done in range(0, size, 8):
+                mark = scramble(mark ^ (word_at(pool, text + done) << (8 * max(0, done + 8 - size))))
+            place = np.uint64(mark & (len(keys) - 1))
+            while keys[place, 1] == self.objects:
+                if keys[place, 0] == mark:
+                    return False
+                place = np.uint64((np.int64(place) + 1) & (len(keys) - 1))
+            keys[place, 0], keys[place, 1] = mark, self.objects
+            key = self._after(key + VALUE_BYTES)
+        return True
