@@ -1,29 +1,43 @@
 """Arrays, sparse matrices, data frames and lists as batches. Each row means what it would to `learn_one`."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from . import limits
-from .features.batch import RECORD, Batch
+from . import matrices
+from .features.batch import Batch
 from .features.decoder import Decoder
 
 ROWS = 8192
 
 
-def batches(decoder: Decoder, X: Any, **others: Any) -> Iterator[tuple[int, Batch]]:
-    """Each batch with the number of its first row. `others` are the columns "y" and "weight", or None."""
+def batches(decoder: Decoder, X: Any, **others: Any) -> Generator[tuple[int, Batch], None, None]:
+    """Each batch with the number of its first row. `others` are the columns "y" and "weight", or None.
+
+    Close it before the decoder is used again.
+    """
     others = {name: _column(values) for name, values in others.items() if values is not None}
     features = _features(X)
     count = features.shape[0] if hasattr(features, "shape") else len(features)
     for name, values in others.items():
         if len(values) != count:
             raise ValueError(f"X has {count} rows, but {name} has {len(values)}")
-    for first in range(0, count, ROWS):
+
+    def decode(first: int) -> Batch:
         part = slice(first, first + ROWS)
-        yield first, _decode(decoder, features[part], {name: values[part] for name, values in others.items()})
+        return _decode(decoder, features[part], {name: values[part] for name, values in others.items()})
+
+    batch = decode(0)
+    # The caller's work on one batch releases the GIL, so the next is decoded meanwhile.
+    with ThreadPoolExecutor(1, "decode") as pool:
+        for first in range(ROWS, count, ROWS):
+            ahead = pool.submit(decode, first)
+            yield first - ROWS, batch
+            batch = ahead.result()
+    yield max(count - 1, 0) // ROWS * ROWS, batch
 
 
 def _column(values: Any) -> Any:
@@ -51,51 +65,26 @@ def _features(X: Any) -> Any:
     return X
 
 
-def _matrix(decoder: Decoder, X: Any, others: dict[str, Any]) -> Batch | None:
-    """Decode one record for each distinct label, and give it each row's numbers, if they are plain."""
-    settings, count = decoder.settings, len(X)
-    if X.ndim != 2 or X.dtype.kind not in "iuf" or not X.size or "weight" in others:
-        return None
-    y, codes = others.get("y", np.zeros(count)), np.zeros(count, np.int32)
-    labels = [y[0]]
-    if "y" in others and settings.task != "regression":
-        coded = pa.array(y).dictionary_encode()
-        labels, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
-    values = np.ones((count, 1 + X.shape[1]))
-    values[:, 1:] = X
-    numbers = (values, y) if settings.task == "regression" else (values,)
-    if not all(
-        a.dtype.kind != "U" and -limits.MAGNITUDE <= a.min() <= a.max() <= limits.MAGNITUDE for a in numbers
-    ):
-        return None
-    probe = [0.5 + place for place in range(X.shape[1])]
-    batch = decoder.objects([{"x": probe, "y": label} for label in labels])
-    if len(batch) < len(labels) or batch.values[: batch.records["size"][0]].tolist() != [1, *probe]:
-        return None
-    records = batch.records.view(np.uint8).reshape(len(labels), -1).take(codes, 0).reshape(-1).view(RECORD)
-    records["message"], records["value"] = np.arange(count), np.arange(0, values.size, values.shape[1])
-    if settings.task == "regression":
-        records["label"], batch.labels = np.arange(count), y.astype(float)
-    batch.records, batch.values, batch.count = records, values.reshape(-1), count
-    return batch
-
-
 def _decode(decoder: Decoder, X: Any, others: dict[str, Any]) -> Batch:
     simple = all(values.ndim == 1 and values.dtype.kind in "biufU" for values in others.values())
-    if isinstance(X, np.ndarray) and simple and (batch := _matrix(decoder, X, others)):
-        return batch
     if isinstance(X, pa.Table):
         if simple and X.num_columns:
             x = X.to_struct_array().combine_chunks()
             return decoder.table(pa.record_batch({"x": x, **others}))
         X = X.to_pylist()
-    elif hasattr(X, "indptr"):  # a row is a dict of its stored entries
-        X = X.tocoo().tocsr()  # sums any duplicates
-        names, values = X.indices.tolist(), X.data.tolist()
-        X = [
-            dict(zip(names[a:b], values[a:b], strict=True))
-            for a, b in zip(X.indptr, X.indptr[1:], strict=False)
-        ]
-    return decoder.objects(
-        [dict(zip(("x", *others), row, strict=True)) for row in zip(X, *others.values(), strict=True)]
-    )
+    elif hasattr(X, "indptr"):
+        X = matrices.sparse_rows(X)
+    elif isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        if (
+            simple
+            and X.ndim == 2
+            and "weight" not in others
+            and (batch := matrices.dense(decoder, X, others.get("y")))
+        ):
+            return batch
+        X = X.tolist()
+    records = [{"x": x} for x in X]
+    for name, values in others.items():
+        for record, value in zip(records, values.tolist() if simple else values, strict=True):
+            record[name] = value
+    return decoder.objects(records)

@@ -4,6 +4,7 @@ import copy
 import math
 import warnings
 from collections.abc import Iterable
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import msgspec
 import numpy as np
 
-from . import summary
+from . import replies, summary
 from .compiled.struct import Array
 from .drift import Drift
 from .errors import BadRecordError, DivergedError
@@ -21,13 +22,13 @@ from .features.decoder import Decoder
 from .features.fields import Fields
 from .join.stage import Join
 from .learner import Learner
+from .replies import Reply
 from .settings import Settings
 from .summary import Vitals
 
 if TYPE_CHECKING:
     from .solvers.fitting import Solution
 
-Reply = dict[str, Any]
 encode_json = msgspec.json.Encoder().encode
 
 
@@ -68,7 +69,7 @@ class Model:
 
     def predict_one(self, x: Any) -> Any:
         """A number (or a list, for several outputs), 1 or 0, or a class (None before the first)."""
-        return self._prediction(self._serve_one(self._questions.one({"x": x})))
+        return replies.prediction(self, self._serve_one(self._questions.one({"x": x})))
 
     def predict_proba_one(self, x: Any) -> dict[Any, float]:
         served = self._serve_one(self._questions.one({"x": x}))
@@ -82,17 +83,14 @@ class Model:
         """`learn_one` for each row of an array, a sparse matrix, a data frame or a list, up to a bad one."""
         from . import frames
 
-        for first, batch in frames.batches(self._examples, X, y=y, weight=weights):
-            start, bad = 0, batch.rejects[:1]
-            stop = int(np.searchsorted(batch.messages, bad[0].index)) if bad else batch.count
-            if self.settings.delay:
-                _raise_first(self.learn(batch, 0, stop) or bad, first)
-                continue
-            self.fields.learned.observe(batch, 0, stop)
-            refused: list[Reject] = []
-            while start < stop and not refused:
-                start = self.learner.run(batch, start, stop, SCORE | LEARN, refused)
-            _raise_first(refused or bad, first)
+        with closing(frames.batches(self._examples, X, y=y, weight=weights)) as batches:
+            for first, batch in batches:
+                bad = batch.rejects[:1]
+                stop = int(np.searchsorted(batch.messages, bad[0].index)) if bad else batch.count
+                refused = (
+                    self.learn(batch, 0, stop) if self.settings.delay else self._learn(batch, 0, stop, 1)
+                )
+                _raise_first(refused or bad, first)
 
     def flush(self) -> None:
         """Learn the last rows, which `delay` still holds back."""
@@ -106,8 +104,9 @@ class Model:
         from .solvers.settings import SolverSettings
 
         fitting = Fitting(Model(**self.settings.own()), SolverSettings(**options))
-        for first, batch in frames.batches(self._examples, X, y=y, weight=weights):
-            _raise_first(batch.rejects or fitting.add(batch), first)
+        with closing(frames.batches(self._examples, X, y=y, weight=weights)) as batches:
+            for first, batch in batches:
+                _raise_first(batch.rejects or fitting.add(batch), first)
         solution = fitting.solve()
         vars(self).update(vars(fitting.model))
         if not solution.converged:
@@ -134,9 +133,10 @@ class Model:
         from . import frames
 
         parts = [np.empty((0, self.learner.outputs))]
-        for first, batch in frames.batches(self._questions, X):
-            _raise_first(batch.rejects, first)
-            parts.append(self.serve(batch))
+        with closing(frames.batches(self._questions, X)) as batches:
+            for first, batch in batches:
+                _raise_first(batch.rejects, first)
+                parts.append(self.serve(batch))
         return np.concatenate(parts)
 
     # Decoded batches, for the service.
@@ -159,10 +159,10 @@ class Model:
         """The same work as short batches to `learn`, one by one. Other threads may predict between them."""
         return self.join.batches(self.learner, batch, 0, batch.count) if self.join else [batch]
 
-    def _learn(self, batch: Batch, start: int, stop: int) -> list[Reject]:
+    def _learn(self, batch: Batch, start: int, stop: int, most_refused: float = math.inf) -> list[Reject]:
         self.fields.learned.observe(batch, start, stop)
         rejects: list[Reject] = []
-        while start < stop:
+        while start < stop and len(rejects) < most_refused:
             start = self.learner.run(batch, start, stop, SCORE | LEARN, rejects)
         return rejects
 
@@ -183,45 +183,24 @@ class Model:
         return served
 
     def _serve_one(self, batch: Batch) -> list[float]:
-        if self.learner.run(batch, 0, 1, SCORE, rejects := list[Reject]()) and not rejects:
-            served: list[float] = self.learner.rows.served[0].tolist()
-            if math.isfinite(sum(served)) and not self.learner.members[0].diverged:
+        learner = self.learner
+        if learner.pipeline.run(batch, 0, 1, SCORE):
+            served: list[float] = learner.rows.served[0].tolist()
+            if math.isfinite(sum(served)) and not learner.members[0].diverged:
                 self.fields.asked.observe(batch, 0, 1)
                 return served
         return list(self.serve(batch)[0].tolist())
 
     def predict(self, batch: Batch) -> list[Reply]:
         """The HTTP reply for each record."""
-        return [self._reply(served) for served in self.serve(batch).tolist()]
+        return [replies.reply(self, served) for served in self.serve(batch).tolist()]
 
     def answer(self, body: bytes) -> bytes:
         """The JSON reply to a JSON record, or to a list of them."""
         batch = self._requests.one(body, messages.pack_json)
         if batch.count == 1 and self._requests.single:
-            return encode_json(self._reply(self._serve_one(batch)))
+            return encode_json(replies.reply(self, self._serve_one(batch)))
         return encode_json(self.predict(batch))
-
-    def _prediction(self, served: list[float]) -> Any:
-        task = self.settings.task
-        if task == "binary":
-            return int(served[0] > self.settings.threshold)
-        if task == "regression":
-            return served if len(served) > 1 else served[0]
-        return [*self.classes.values(), None][served.index(max(served))]
-
-    def _reply(self, served: list[float]) -> Reply:
-        task, reply = self.settings.task, {"prediction": self._prediction(served)}
-        if task == "binary":
-            reply["probabilities"] = {"0": 1 - served[0], "1": served[0]}
-        elif task == "multiclass":
-            reply["probabilities"] = dict(zip(self.classes, served, strict=False))
-        elif (radii := self.learner.metrics.radii.tolist())[0]:  # type: ignore[attr-defined]
-            intervals = [
-                [centre - radius, centre + radius] for centre, radius in zip(served, radii, strict=True)
-            ]
-            reply["interval"] = intervals if len(served) > 1 else intervals[0]
-        reply["examples"] = self.examples
-        return reply
 
     def _task(self, caller: str) -> str:
         if self.settings.task == "regression":

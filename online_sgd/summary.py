@@ -76,11 +76,9 @@ def scaled_weights(learner: Learner) -> tuple[Array, float]:
 
 def _carriers(learner: Learner, numbers: Array) -> Array:
     """The slot that is 1 whenever each of these is present: its indicator, or else the intercept."""
-    names = learner.encoder.vocabulary.names
-    indicators = np.flatnonzero(names.kinds[: names.count] == PRESENCE)
-    slots = dict(zip(names.keys[indicators].tolist(), indicators.tolist(), strict=True))
-    keys: Any = names.keys[numbers]
-    return np.array([slots.get(key, 0) for key in np.asarray(combine(keys, PRESENCE)).tolist()], int)
+    names: Any = learner.encoder.vocabulary.names
+    names.find_all(slots := np.asarray(combine(names.keys[numbers], PRESENCE)))
+    return np.maximum(slots, 0)
 
 
 def weights(learner: Learner, largest: int | None = LARGEST) -> tuple[dict[str, Any], str]:

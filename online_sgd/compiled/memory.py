@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 
 
 def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
@@ -41,6 +42,20 @@ def word_at(typing: Any, data: Any, at: Any) -> Any:
 @extending.intrinsic  # type: ignore[untyped-decorator]
 def swap_bytes(typing: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, signature, args: builder.bswap(args[0])
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start loading the cache line of a flat index, which need not be in range."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        item = _pointer(context, builder, signature, args, types.uint8)
+        builder.call(call, [item, *map(cgutils.int32_t, (0, 3, 1))])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), build
 
 
 @extending.intrinsic  # type: ignore[untyped-decorator]

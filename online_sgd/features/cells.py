@@ -3,6 +3,7 @@
 import numpy as np
 
 from .. import limits
+from ..compiled.lanes import LANES, lanes, span, total, used, where
 from ..compiled.memory import word_at
 from ..compiled.struct import Array, Entry, Struct, function, inline, method
 from .batch import CATEGORY, FLAG, NUMBER, TERM
@@ -16,6 +17,7 @@ from .text import NUMBER_BYTES, Text
 FINE, NO_ROOM, TOO_MANY, TOO_LONG, NOT_A_NUMBER, TOO_GREAT, TWICE = range(7)
 
 INTERCEPT = 0  # its key
+FEW = 128
 CALENDAR = np.frombuffer(
     b".hour=\0\0\0\0\0\0\0\0.weekday=\0\0\0\0\0.hour_of_week=.month=\0\0\0\0\0\0\0", np.uint8
 )
@@ -50,10 +52,12 @@ class Cells(Struct):
     count: int
     order: Array  # of the cells; the last record's, since it usually fits the next
     ordered: int
+    ranks: Array
 
     def __init__(self, text: Text, timezone: str) -> None:
         self.text, self.calendar = text, Calendar(timezone)
         self.cells, self.order = np.zeros(0, CELL), np.zeros(0, np.int64)
+        self.ranks = np.zeros(FEW)
 
     @inline
     def clear(self) -> None:
@@ -73,7 +77,7 @@ class Cells(Struct):
         term.begin, term.split, term.end = begin, begin + place.split - place.begin, self.text.end
         # By field first, so that records with the same fields sort the same way. A vector keeps its order.
         within = self.count if kind != CATEGORY and key != place.field else 0
-        cell.rank = (min(kind, 1) << 62) | ((scramble(place.field) & ((1 << 44) - 1)) << 18) | within
+        cell.rank = (min(kind, 1) << 61) | ((scramble(place.field) & ((1 << 44) - 1)) << 17) | within
         cell.value, cell.role = value, place.role
         self.count += 1
         return FINE
@@ -224,6 +228,29 @@ class Cells(Struct):
         a, b = self.cells[left], self.cells[right]
         return bool(a.rank < b.rank or (a.rank == b.rank and a.term.key < b.term.key))
 
+    @inline
+    def _is_sorted(self) -> bool:
+        at = 1
+        while at < self.count and not self._before(self.order[at], self.order[at - 1]):
+            at += 1
+        return at >= self.count
+
+    @inline
+    def _count_off(self) -> None:
+        """Put each cell after as many as have a lower rank. For a few, that beats a sort's wrong guesses."""
+        ranks, count = self.ranks, self.count
+        for at in range(1, count):  # as floats, these bits compare as they do as integers
+            ranks[at], self.order[at] = np.int64(self.cells[at].rank).view(np.float64), 0
+        for at in range(1, count):
+            lower = lanes(0.0)
+            for start in range(1, count, LANES):
+                others = span(start, count - start)
+                lower += where(used(others) & (ranks[others] < ranks[at]), 1.0, 0.0)
+            place = 1 + int(total(lower))
+            while self.order[place]:
+                place += 1
+            self.order[place] = at
+
     @method
     def sort(self) -> None:
         order, count = self.order, self.count
@@ -231,10 +258,9 @@ class Cells(Struct):
             for at in range(count):
                 order[at] = at
         self.ordered = count
-        at = 1
-        while at < count and not self._before(order[at], order[at - 1]):
-            at += 1
-        gap = count if at < count else 1
+        if count <= FEW and not self._is_sorted():
+            self._count_off()
+        gap = 1 if self._is_sorted() else count
         while gap > 1:  # Shell's sort, which needs no memory
             gap = max(1, gap * 4 // 11)
             for start in range(gap, count):

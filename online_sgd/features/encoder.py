@@ -65,6 +65,7 @@ class Encoder(Struct):
             if learning and self.born and not self._read_label(batch, record, rows):
                 break
             if record.term != shape or not layout.lasting:
+                layout.expect(batch, batch.records[min(start + rows.count + 1, stop - 1)])
                 if not self._arrange(batch, record, learning):
                     break
                 shape, first = record.term, runs

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .. import limits
+from ..compiled.memory import prefetch
 from ..compiled.struct import Array, Saved, Struct, function, inline, method
 
 EMPTY = -3750763034362895579  # the key of no text: FNV-1a's offset basis
@@ -28,6 +29,12 @@ def combine(left: int, right: int) -> int:
     return scramble(scramble(scramble(left) ^ right))
 
 
+def _grown(array: Array, size: int) -> Array:
+    grown = np.zeros(size, array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
 class Names(Struct):
     count: Saved[int]
     keys: Saved[Array]
@@ -50,14 +57,14 @@ class Names(Struct):
 
     def resize(self, keep: Array, capacity: int, text_bytes: int) -> None:
         """Keep only these names, which are in increasing order, and number them afresh."""
-        sizes = np.diff(self.bounds[: self.count + 1])
-        kept = np.zeros(self.count, bool)
-        kept[keep] = True
-        text = self.text[: self.bounds[self.count]][np.repeat(kept, sizes)]
-        spare = capacity - len(keep)
-        self.text = np.pad(text, (0, max(0, text_bytes - len(text))))
-        self.keys, self.kinds = np.pad(self.keys[keep], (0, spare)), np.pad(self.kinds[keep], (0, spare))
-        self.bounds = np.pad(np.cumsum(sizes[keep]), (1, spare))
+        keys, kinds, bounds = self.keys[: self.count], self.kinds[: self.count], self.bounds[: self.count + 1]
+        text = self.text[: bounds[-1]]
+        if len(keep) < self.count:
+            sizes = np.diff(bounds)
+            text = text[np.repeat(np.bincount(keep, minlength=self.count) > 0, sizes)]
+            keys, kinds, bounds = keys[keep], kinds[keep], np.append(0, np.cumsum(sizes[keep]))
+        self.keys, self.kinds = _grown(keys, capacity), _grown(kinds, capacity)
+        self.bounds, self.text = _grown(bounds, capacity + 1), _grown(text, max(text_bytes, len(text)))
         self.count = len(keep)
         self.reindex()
 
@@ -74,6 +81,7 @@ class Names(Struct):
     @method
     def _fill_table(self) -> None:
         for index in range(self.count):
+            self.expect(self.keys[min(index + 16, self.count - 1)])
             self.table[self._place(self.keys[index])] = index
 
     @inline
@@ -83,6 +91,17 @@ class Names(Struct):
         while self.table[place] != ABSENT and self.keys[self.table[place]] != key:
             place = (place + 1) & last
         return place
+
+    @inline
+    def expect(self, key: int) -> None:
+        """Start to load what `find` will read, since a large table is not in the cache."""
+        prefetch(self.table, scramble(key) & (len(self.table) - 1))
+
+    @method
+    def find_all(self, keys: Array) -> None:
+        """Replace each key by its number."""
+        for index in range(len(keys)):
+            keys[index] = self.find(keys[index])
 
     @inline
     def find(self, key: int) -> int:

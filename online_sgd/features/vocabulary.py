@@ -28,11 +28,14 @@ class Move(NamedTuple):
     ) -> Callable[[Array], Array]:
         """Apply it to a column of `width` floats for each slot, after `head` that belong to none."""
 
+        # Usually every slot stays, and a slice copies several times faster than an index.
+        keep = slice(len(self.keep)) if len(self.keep) == self.keep[-1:].sum() + 1 else self.keep
+
         def move(old: Array) -> Array:
             new = zeros(head + self.capacity * width)
             if len(old):
                 new[:old_head] = old[:old_head]
-                kept = old[old_head:].reshape(-1, old_width)[self.keep]
+                kept = old[old_head:].reshape(-1, old_width)[keep]
                 new[head:].reshape(-1, width)[: len(kept), :old_width] = kept
             return new
 

@@ -4,14 +4,10 @@ A linear model's gₙ is a slope times xₙ, so only slopes are remembered. A st
 features present, and takes the mean and the penalty 1 / P(present) times, which is right on average.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
 
 from ..compiled.lanes import LANES, Lanes, Span, span
+from ..compiled.memory import prefetch
 from ..compiled.runtime import release_gil, take_gil
 from ..compiled.struct import Array, Struct, inline, method
 from ..features.rows import Rows
@@ -22,20 +18,6 @@ from ..methods.penalties import Free
 from .problem import Point, Problem
 
 AHEAD = 4  # steps
-
-
-@extending.intrinsic  # type: ignore[untyped-decorator]
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Start loading the cache line of a flat index, which need not be in range."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        item = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(call, [builder.bitcast(item, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))])
-        return context.get_dummy_value()
-
-    return types.none(array, types.int64), build
 
 
 class Reduced(Struct):

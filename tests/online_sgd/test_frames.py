@@ -6,10 +6,11 @@ import polars as pl
 import pytest
 from scipy import sparse
 
+from online_sgd import frames
 from online_sgd.errors import BadRecordError
 from tests.fixtures.streams import adam, digest
 
-COUNT = 4200  # more than one batch
+COUNT = 4200
 rng = np.random.default_rng(0)
 DENSE = rng.normal(size=(COUNT, 12)) * (rng.random((COUNT, 12)) < 0.5)
 HOLED = np.where(DENSE == 0, np.nan, DENSE).astype(np.float32)
@@ -30,6 +31,10 @@ CASES = {
     "numpy": (DENSE, DENSE.tolist()),
     "numpy with NaN": (np.asfortranarray(HOLED), HOLED.tolist()),
     "csr": (sparse.csr_matrix(DENSE), STORED),
+    "csr of integers": (
+        sparse.csr_array(DENSE.astype(int)),
+        [{k: int(v) for k, v in row.items() if int(v)} for row in STORED],
+    ),
     "coo": (sparse.coo_array(DENSE), STORED),
     "pandas": (pd.DataFrame(ROWS, index=range(COUNT, 0, -1)).astype({"shop": "category"}), ROWS),
     "pandas with lists": (pd.DataFrame(TAGGED).astype({"at": "M8[ns]", "a": "Float64"}), TAGGED),
@@ -45,12 +50,18 @@ LABELS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def several_batches(monkeypatch):
+    monkeypatch.setattr(frames, "ROWS", 1400)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("task", LABELS)
 @pytest.mark.parametrize("case", CASES)
-def test_many_rows_give_what_one_at_a_time_gives(case, task):
-    (X, rows), y, weights = CASES[case], LABELS[task], np.arange(COUNT) % 3
+def test_many_rows_give_what_one_at_a_time_gives(case, task, weighted):
+    (X, rows), y, weights = CASES[case], LABELS[task], np.arange(COUNT) % 3 if weighted else np.ones(COUNT)
     many, one = adam(task), adam(task)
-    many.learn_many(X, y, weights)
+    many.learn_many(X, y, weights if weighted else None)
     for example in zip(rows, y, weights, strict=True):
         one.learn_one(*example)
     assert digest(many) == digest(one)
