@@ -10,10 +10,11 @@ import numpy as np
 
 from . import limits
 from .compiled.struct import Array, Struct
-from .errors import DivergedError
+from .errors import BadRecordError, DivergedError
 from .features import encoder as needs
-from .features.batch import NUMBER, Batch, Reject
+from .features.batch import LEARN, NUMBER, Batch, Reject
 from .features.encoder import Encoder
+from .features.fields import Fields
 from .features.names import LONGEST
 from .features.rows import Rows
 from .features.vocabulary import FIRST_CAPACITY, TEXT_BYTES, Move
@@ -25,13 +26,18 @@ from .pipeline import FAILED, Pipeline
 from .settings import Settings
 
 NAME_BYTES = 8 + 1 + 8 + 16 + TEXT_BYTES  # a slot's key, kind, bound, share of the table, and text
+OVERFLOW = "the prediction overflows: its numbers are too large for this model"
 
 
 class Learner:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.outputs = settings, 1
         self.opening = 0.0  # the intercept to start from, if a join has seen the labels' rate beforehand
-        self.encoder, self.metrics = Encoder(settings), METRICS[settings.task](settings)
+        self.encoder, self.metrics, self.fields = (
+            Encoder(settings),
+            METRICS[settings.task](settings),
+            Fields(),
+        )
         self.encoder.resize(self._stay())
         self.encoder.grid = math.prod(settings.shape) if settings.shape else 0
         self.rows = Rows(1, 1, 4096)
@@ -43,6 +49,8 @@ class Learner:
 
     @cached_property
     def pipeline(self) -> Pipeline:
+        for member in self.members:
+            member.aim(self.encoder.vocabulary.capacity)
         return Pipeline(self.encoder, self.rows, [*self.members, self.mixture, self.metrics])
 
     def __getstate__(self) -> dict[str, object]:
@@ -55,9 +63,11 @@ class Learner:
 
     def run(self, batch: Batch, start: int, stop: int, allowed: int, rejects: list[Reject]) -> int:
         """Take records through, and return where to go on from. Scoring alone leaves them all in `rows`."""
-        reached = self.pipeline.run(batch, start, stop, allowed)
+        tally = self.fields.learned if allowed & LEARN else self.fields.asked
+        reached = self.pipeline.run(batch, start, stop, allowed, tally)
         if reached == FAILED:
-            raise DivergedError(self._divergence())
+            diverged = allowed & LEARN or self.diverged
+            raise DivergedError(self._divergence()) if diverged else BadRecordError(OVERFLOW)
         return self._unblock(batch, start, rejects) if reached == start < stop else reached
 
     def encode(self, batch: Batch, start: int, stop: int, allowed: int, rejects: list[Reject]) -> int:
@@ -83,7 +93,7 @@ class Learner:
                 teams = plan(self.settings, encoder.layout.size, encoder.layout.numbers, outputs)
                 members = [team.build(self.settings) for team in teams]
                 stays = self._affordable(teams, members, encoder.vocabulary.capacity, outputs)
-                self.recruit(list(compress(teams, stays)), outputs)
+                self.recruit(list(compress(teams, stays)), outputs, list(compress(members, stays)))
                 for index, member in enumerate(self.members):
                     member.initialise(
                         encoder.vocabulary.names.count, np.random.default_rng([self.settings.seed, index])
@@ -130,9 +140,9 @@ class Learner:
             names.extend(batch.text, int(term["begin"]), int(term["end"]))
         return True
 
-    def recruit(self, teams: Sequence[Team], outputs: int) -> None:
+    def recruit(self, teams: Sequence[Team], outputs: int, built: list[Member] | None = None) -> None:
         """Start these members from nothing."""
-        self.teams, self.members = list(teams), [team.build(self.settings) for team in teams]
+        self.teams, self.members = list(teams), built or [team.build(self.settings) for team in teams]
         self.mixture = build_mixture(self.settings, sum(member.size for member in self.members))
         for member in self.members:
             member.resize(Move(np.arange(0), self.encoder.vocabulary.capacity), outputs)

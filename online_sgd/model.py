@@ -15,13 +15,12 @@ import numpy as np
 from . import replies, summary
 from .compiled.struct import Array
 from .drift import Drift
-from .errors import BadRecordError, DivergedError
+from .errors import BadRecordError
 from .features import messages
 from .features.batch import LEARN, SCORE, Batch, Reject
 from .features.decoder import Decoder
-from .features.fields import Fields
 from .join.stage import Join
-from .learner import Learner
+from .learner import OVERFLOW, Learner
 from .replies import Reply
 from .settings import Settings
 from .summary import Vitals
@@ -42,7 +41,8 @@ class Model:
 
     def __init__(self, task: str, **settings: Any) -> None:
         self.settings = Settings.read({"task": task, **settings})
-        self.learner, self.fields, self.drift = Learner(self.settings), Fields(), Drift()
+        self.learner, self.drift = Learner(self.settings), Drift()
+        self.fields = self.learner.fields
         waits = self.settings.join_seconds or self.settings.delay
         self.join = Join(self.settings, self.learner) if waits else None
         self.skipped = 0
@@ -160,7 +160,6 @@ class Model:
         return self.join.batches(self.learner, batch, 0, batch.count) if self.join else [batch]
 
     def _learn(self, batch: Batch, start: int, stop: int, most_refused: float = math.inf) -> list[Reject]:
-        self.fields.learned.observe(batch, start, stop)
         rejects: list[Reject] = []
         while start < stop and len(rejects) < most_refused:
             start = self.learner.run(batch, start, stop, SCORE | LEARN, rejects)
@@ -169,25 +168,21 @@ class Model:
     def serve(self, batch: Batch) -> Array:
         """For each record, the probabilities (of 1, or of each class) or the predictions."""
         learner, rejects, start = self.learner, list[Reject](), 0
-        self.fields.asked.observe(batch, 0, batch.count)
         served = np.empty((batch.count, learner.outputs))
         while start < batch.count:
             reached = learner.run(batch, start, batch.count, SCORE, rejects)
             if rejects:
                 raise BadRecordError(rejects[0].detail)
             served[start:reached], start = learner.rows.served[: reached - start], reached
-        if learner.diverged:
-            raise DivergedError("a model that has diverged does not predict: load its last checkpoint")
         if not np.isfinite(served).all():
-            raise BadRecordError("the prediction overflows: its numbers are too large for this model")
+            raise BadRecordError(OVERFLOW)
         return served
 
     def _serve_one(self, batch: Batch) -> list[float]:
         learner = self.learner
-        if learner.pipeline.run(batch, 0, 1, SCORE):
+        if learner.pipeline.run(batch, 0, 1, SCORE, self.fields.asked) == 1:
             served: list[float] = learner.rows.served[0].tolist()
-            if math.isfinite(sum(served)) and not learner.members[0].diverged:
-                self.fields.asked.observe(batch, 0, 1)
+            if math.isfinite(sum(served)):
                 return served
         return list(self.serve(batch)[0].tolist())
 

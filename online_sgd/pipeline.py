@@ -9,6 +9,7 @@ from .compiled.struct import Array, Struct, invoke, method
 from .features.batch import LEARN, Batch
 from .features.encoder import Encoder
 from .features.rows import Rows
+from .features.tally import Tally
 
 FAILED = -1
 
@@ -25,13 +26,14 @@ class Pipeline(Struct):
         self.stages = np.array([stage.addresses("process", rows) for stage in stages])
 
     @method
-    def run(self, batch: Batch, start: int, stop: int, allowed: int) -> int:
+    def run(self, batch: Batch, start: int, stop: int, allowed: int, tally: Tally) -> int:
         """Return how far it got, or FAILED if a stage did. Scoring alone stops once `rows` is full."""
         thread, rows = release_gil(stop - start), self.rows
         while start < stop:
             start = self.encoder.encode(batch, start, stop, allowed, rows)
+            tally.observe(batch, start - rows.count, start)
             for stage in range(len(self.stages)):
-                if not invoke(self.stages[stage, 0], self.stages[stage, 1], rows) and allowed & LEARN:
+                if not invoke(self.stages[stage, 0], self.stages[stage, 1], rows):
                     start = FAILED
                     break
             if start == FAILED or self.encoder.need or not allowed & LEARN:

@@ -26,7 +26,7 @@ EPILOG = (
 
 def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[str, GeneralOptions]:
     """The command's name and its options. Raises SettingsError or ValidationError on bad values."""
-    flags = vars(_parser().parse_args(arguments))
+    flags = vars(_parser(arguments).parse_args(arguments))
     command = flags.pop("command")
     options = COMMANDS[command]
     fields = {key: field for _, key, field in settings_of(options)}
@@ -60,9 +60,10 @@ def explain(error: ValidationError) -> str:
 
 def misspelt(environment: Mapping[str, str]) -> Iterator[str]:
     """Variables that nearly name a setting. Others pass, since Kubernetes makes up some with our prefix."""
-    known = {key.upper() for key in _known_keys()} | {"CONFIG"}
-    for name in environment:
-        if name.startswith(PREFIX) and (key := name.removeprefix(PREFIX)) not in known:
+    ours = [name for name in environment if name.startswith(PREFIX)]
+    known = {key.upper() for key in _known_keys()} | {"CONFIG"} if ours else set()
+    for name in ours:
+        if (key := name.removeprefix(PREFIX)) not in known:
             for match in difflib.get_close_matches(key, known, 1, cutoff=0.8):
                 yield f"{name} is not a setting, and is ignored; did you mean {PREFIX}{match}?"
 
@@ -100,7 +101,7 @@ def _split(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="online-sgd",
         description="Learn from a stream one example at a time, exactly once, and serve the predictions.",
@@ -118,6 +119,8 @@ def _parser() -> argparse.ArgumentParser:
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
+        if name not in arguments[:1]:  # hundreds of flags that cannot be meant
+            continue
         command.add_argument("--config", metavar="FILE", help="Read settings from this TOML file.")
         groups: dict[str, Any] = {name: command, "general": command}
         for title, key, field in settings_of(options):

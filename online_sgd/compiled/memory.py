@@ -6,6 +6,10 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from .struct import Array, function
+
+CACHE_BYTES = 1 << 19  # arrays that are smaller in all are not worth a `prefetch`
+
 
 def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, args[0])
@@ -37,6 +41,16 @@ def poke(typing: Any, data: Any, at: Any, number: Any) -> Any:
 def word_at(typing: Any, data: Any, at: Any) -> Any:
     """Eight bytes as one little-endian integer."""
     return types.int64(data, types.int64), _load
+
+
+@function
+def copy_words(source: Array | bytes, begin: int, size: int, sink: Array, at: int) -> None:
+    """Both sides need eight bytes to spare. Most texts fit in the first word, and so take no loop."""
+    poke(sink, at, word_at(source, begin))
+    done = 8
+    while done < size:
+        poke(sink, at + done, word_at(source, begin + done))
+        done += 8
 
 
 @extending.intrinsic  # type: ignore[untyped-decorator]

@@ -34,6 +34,7 @@ Borrowed = Annotated[T, "borrowed"]  # a part that another struct owns, and save
 SCALARS = {int: types.int64, bool: types.int64, float: types.float64}
 WORDS = 3  # a field is a scalar, a struct's address, or an array's address and shape
 WORD = ir.IntType(64)
+EMPTY = np.zeros(0)
 
 
 def function(body: F) -> F:
@@ -79,8 +80,7 @@ class Struct:
         words = np.zeros(WORDS * len(cls.hints) + 1, np.int64)
         vars(self).update(_words=words.data, _floats=words.view(np.float64).data)
         self._address = _address(words)
-        for name in cls.marked("column"):
-            setattr(self, name, np.zeros(0))
+        vars(self).update(dict.fromkeys(cls.marked("column"), EMPTY))
         return self
 
     def __init__(self, **fields: Any) -> None:
@@ -132,8 +132,25 @@ class Struct:
 
     @functools.cached_property
     def _numba_type_(self) -> "StructType":
-        fields = {name: self._scalars.get(name) or numba.typeof(getattr(self, name)) for name in self.hints}
-        return StructType(type(self), fields)
+        parts = (getattr(self, name) for name in self.hints if name not in self._scalars)
+        return _struct_type(type(self), tuple(map(_kind, parts)))
+
+
+def _kind(value: Any) -> Any:
+    """What decides a value's compiled type. Numba's own `typeof` would take most of a small job's time."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim
+    return value._numba_type_ if isinstance(value, Struct) else numba.typeof(value)
+
+
+def _type(kind: Any) -> Any:
+    return types.Array(numba.from_dtype(kind[0]), kind[1], "C") if isinstance(kind, tuple) else kind
+
+
+@functools.cache
+def _struct_type(cls: type[Struct], kinds: tuple[Any, ...]) -> "StructType":
+    parts = map(_type, kinds)
+    return StructType(cls, {name: cls._scalars.get(name) or next(parts) for name in cls.hints})
 
 
 def _address(array: Array) -> int:

@@ -66,7 +66,7 @@ class Decoder:
         self.settings = settings
         joining = labelled and settings.join_seconds
         self._reader = HalfReader(settings) if joining else reader.Reader(settings, labelled)
-        self._batch = Batch()
+        self._batch = Batch(4096)
         self._grow()
 
     def messages(self, values: Sequence[bytes | None], stamps: Array | None = None) -> Batch:

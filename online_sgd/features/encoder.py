@@ -2,6 +2,7 @@
 
 from .. import limits
 from ..compiled.lanes import LANES, Lanes, Span, lanes, span
+from ..compiled.memory import CACHE_BYTES, prefetch
 from ..compiled.struct import Entry, Saved, Struct, inline, method
 from ..settings import Settings
 from .batch import LEARN, Batch
@@ -65,7 +66,7 @@ class Encoder(Struct):
             if learning and self.born and not self._read_label(batch, record, rows):
                 break
             if record.term != shape or not layout.lasting:
-                layout.expect(batch, batch.records[min(start + rows.count + 1, stop - 1)])
+                self._expect(batch, start + rows.count, stop - 1)
                 if not self._arrange(batch, record, learning):
                     break
                 shape, first = record.term, runs
@@ -106,6 +107,21 @@ class Encoder(Struct):
             values += layout.size
             rows.count += 1
         return start + rows.count
+
+    @inline
+    def _expect(self, batch: Batch, index: int, last: int) -> None:
+        """Start to load what the next three records need, each a step further than the one after it."""
+        vocabulary = self.vocabulary
+        if 64 * vocabulary.names.count > CACHE_BYTES:
+            near, far = batch.records[min(index + 1, last)], batch.records[min(index + 3, last)]
+            next = batch.records[min(index + 2, last)]
+            for offset in range(0, far.size, 2):
+                prefetch(batch.terms, far.term + offset)
+                prefetch(batch.values, near.value + offset)
+            for term in batch.terms[next.term : next.term + next.size]:
+                vocabulary.names.expect(term.key)
+            for term in batch.terms[near.term : near.term + near.size]:
+                vocabulary.expect(term.key)
 
     @inline
     def _scale(self, at: Span, x: Lanes, learning: bool) -> Lanes:

@@ -48,12 +48,6 @@ class Layout(Struct):
         names = self.vocabulary.names
         names.extend(names.text, names.bounds[slot], names.bounds[slot + 1])
 
-    @inline
-    def expect(self, batch: Batch, record: Entry) -> None:
-        """Start to load the slots of a record that comes soon."""
-        for term in batch.terms[record.term : record.term + record.size]:
-            self.vocabulary.names.expect(term.key)
-
     @method
     def arrange(self, batch: Batch, record: Entry, learning: bool) -> None:
         vocabulary = self.vocabulary

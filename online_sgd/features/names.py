@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import limits
-from ..compiled.memory import prefetch
+from ..compiled.memory import prefetch, word_at
 from ..compiled.struct import Array, Saved, Struct, function, inline, method
 
 EMPTY = -3750763034362895579  # the key of no text: FNV-1a's offset basis
@@ -22,6 +22,15 @@ def scramble(key: int) -> int:
     """Make every bit depend on the others."""
     key = (key ^ ((key >> 32) & 0xFFFFFFFF)) * -7046029254386353131
     return key ^ ((key >> 32) & 0xFFFFFFFF)
+
+
+@function
+def absorb_words(key: int, text: Array, begin: int, end: int) -> int:
+    """A key with some more text, eight bytes at a time."""
+    while begin + 8 < end:
+        key, begin = scramble(key ^ word_at(text, begin)), begin + 8
+    unused = 8 * (begin + 8 - end)
+    return scramble(key ^ (word_at(text, begin) << unused) ^ unused) if begin < end else key
 
 
 @function
@@ -96,6 +105,11 @@ class Names(Struct):
     def expect(self, key: int) -> None:
         """Start to load what `find` will read, since a large table is not in the cache."""
         prefetch(self.table, scramble(key) & (len(self.table) - 1))
+
+    @inline
+    def guess(self, key: int) -> int:
+        """Usually what `find` gives."""
+        return int(self.table[scramble(key) & (len(self.table) - 1)])
 
     @method
     def find_all(self, keys: Array) -> None:

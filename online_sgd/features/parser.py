@@ -13,10 +13,10 @@ import llvmlite.binding
 import numpy as np
 from numba import types
 
-from ..compiled.memory import poke, swap_bytes, word_at
+from ..compiled.memory import copy_words, poke, swap_bytes, word_at
 from ..compiled.runtime import release_gil, take_gil
 from ..compiled.struct import Array, Struct, inline, method
-from .names import scramble
+from .names import absorb_words
 from .tape import PADDING
 
 llvmlite.binding.load_library_permanently(cyyjson.__file__)
@@ -36,12 +36,12 @@ NUMBER_TAGS = 0xCB_D3_CF  # MessagePack's for the subtypes, from the right: unsi
 class Parser(Struct):
     pool: Array
     allocator: Array
-    keys: Array  # open addressing: a key's hash, and the object that it was last seen in
+    keys: Array  # open addressing: a key's hash, and the last object that had it
     objects: int
 
     def __init__(self) -> None:
         self.pool, self.allocator = np.empty(POOL_BYTES, np.uint8), np.zeros(4, np.int64)
-        self.keys = np.zeros((POOL_BYTES // VALUE_BYTES // 8, 2), np.int64)
+        self.keys = np.zeros(1 << 14, [("mark", "i8"), ("object", "i8")])
 
     def tape(self, data: bytes, ends: Array, careful: Callable[[int], bytes]) -> bytes:
         """Of the messages that end at these places. `careful` packs, by its index, each that is not plain."""
@@ -85,8 +85,7 @@ class Parser(Struct):
             elif kind == STRING:
                 poke(tape, at, 0xA0 + size if size < 32 else 0xDB | swap_bytes(size << 24))
                 at += 1 if size < 32 else 5
-                for done in range(0, size, 8):
-                    poke(tape, at + done, word_at(pool, payload - np.int64(pool.ctypes.data) + done))
+                copy_words(pool, payload - np.int64(pool.ctypes.data), size, tape, at)
                 at += size
             elif kind <= BOOLEAN:
                 poke(tape, at, 0xC0 if kind == NULL else 0xC2 + (tag >> 3))
@@ -107,14 +106,12 @@ class Parser(Struct):
         self.objects += 1
         for _ in range(count):
             size, text = word_at(pool, key) >> 8, word_at(pool, key + 8) - np.int64(pool.ctypes.data)
-            mark = size
-            for done in range(0, size, 8):
-                mark = scramble(mark ^ (word_at(pool, text + done) << (8 * max(0, done + 8 - size))))
-            place = np.uint64(mark & (len(keys) - 1))
-            while keys[place, 1] == self.objects:
-                if keys[place, 0] == mark:
+            mark = absorb_words(size, pool, text, text + size)
+            place = mark & (len(keys) - 1)
+            while keys[place].object == self.objects:
+                if keys[place].mark == mark:
                     return False
-                place = np.uint64((np.int64(place) + 1) & (len(keys) - 1))
-            keys[place, 0], keys[place, 1] = mark, self.objects
+                place = (place + 1) & (len(keys) - 1)
+            keys[place].mark, keys[place].object = mark, self.objects
             key = self._after(key + VALUE_BYTES)
         return True

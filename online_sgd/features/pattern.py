@@ -5,7 +5,7 @@ A record that matches everywhere else has the same terms, but for its categories
 
 import numpy as np
 
-from ..compiled.memory import poke, word_at
+from ..compiled.memory import copy_words, word_at
 from ..compiled.struct import Array, Entry, Struct, inline, method
 from .batch import CATEGORY, Batch
 from .cells import Cells
@@ -66,8 +66,7 @@ class Pattern(Struct):
                 hole.kind, hole.cell = cells.cells[hole.cell].term.kind, cells.cells[hole.cell].rank
                 self.varies |= hole.kind == CATEGORY
         self.holes[self.count].begin, self.holes[self.count].size = self.end - self.start, at - self.end
-        for done in range(0, at - self.start, 8):
-            poke(self.record, done, word_at(tape, self.start + done))
+        copy_words(tape, self.start, at - self.start, self.record, 0)
         self.term, self.size, self.seen, self.ready = record.term, record.size, seen, True
 
     @inline

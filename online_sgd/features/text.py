@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..compiled.memory import poke, word_at
+from ..compiled.memory import copy_words
 from ..compiled.runtime import format_number, parse_number
 from ..compiled.struct import Array, Struct, inline, method
-from .names import absorb, scramble
+from .names import absorb, absorb_words, scramble
 from .tape import BOOLEAN, FLOAT, STRING
 
 TRUE, FALSE = np.frombuffer(b"true    ", np.uint8), np.frombuffer(b"false   ", np.uint8)
@@ -31,22 +31,14 @@ class Text(Struct):
 
     @inline
     def write(self, source: Array | bytes, begin: int, size: int) -> None:
-        """Copy eight bytes at a time: both sides have that many to spare."""
-        end, at = self.end, 0
-        while at < size:
-            poke(self.data, end + at, word_at(source, begin + at))
-            at += 8
-        self.end = end + size
+        copy_words(source, begin, size, self.data, self.end)
+        self.end += size
 
     @inline
     def value_key(self, key: int, begin: int) -> int:
         """The key of a field's value, which is the text from begin on. Quicker than `key`."""
-        key = scramble(key)  # similar names have similar keys, whose difference a value could cancel
-        while begin < self.end:
-            unused = 8 * max(0, begin + 8 - self.end)
-            key = scramble(key ^ (word_at(self.data, begin) << unused) ^ unused)
-            begin += 8
-        return key
+        # Similar names have similar keys, whose difference a value could cancel.
+        return absorb_words(scramble(key), self.data, begin, self.end)
 
     @inline
     def key(self, key: int, begin: int, end: int) -> int:

@@ -1,6 +1,8 @@
 """Losses of a score s against a target y, with their first and second derivatives in s."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 from ..compiled.lanes import Lanes, where
@@ -280,17 +282,17 @@ def _greatest(scores: Array) -> float:
 
 
 def build_loss(settings: Settings) -> Loss:
-    losses: dict[str, Loss] = {
-        "squared": Squared(),
-        "absolute": Quantile(q=0.5),
-        "huber": Huber(delta=settings.huber_delta),
-        "quantile": Quantile(q=settings.quantile),
-        "one-sided": OneSided(),
-        "logistic": Logistic(),
-        "hinge": Hinge(),
-        "exponential": Exponential(),
-        "savage": Savage(),
-        "tangent": Tangent(),
-        "softmax": Softmax(),
+    losses: dict[str, Callable[[], Loss]] = {
+        "squared": Squared,
+        "absolute": partial(Quantile, q=0.5),
+        "huber": partial(Huber, delta=settings.huber_delta),
+        "quantile": partial(Quantile, q=settings.quantile),
+        "one-sided": OneSided,
+        "logistic": Logistic,
+        "hinge": Hinge,
+        "exponential": Exponential,
+        "savage": Savage,
+        "tangent": Tangent,
+        "softmax": Softmax,
     }
-    return losses[settings.loss_name]
+    return losses[settings.loss_name]()

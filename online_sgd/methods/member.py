@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from ..compiled.struct import Array, Saved, Struct, method
+from ..compiled.memory import CACHE_BYTES, bytes_at, prefetch
+from ..compiled.struct import Array, Saved, Struct, inline, method
 from ..features.batch import LEARN
 from ..features.rows import Rows
 from ..features.vocabulary import Move
@@ -21,9 +22,19 @@ class Member(Struct):
     outputs: int
     column: int
     diverged: Saved[bool]
+    lines: Array  # for each column, where slot 0 is; empty if they all fit in the cache
+    pitch: int  # the bytes from one slot to the next
 
     def resize(self, move: Move, outputs: int) -> None:
         raise NotImplementedError
+
+    def aim(self, slots: int) -> None:
+        """Note where its columns are now, each of which ends in so many slots."""
+        columns = [getattr(owner, name) for _, owner, name in self.walk("column")]
+        size = self.bytes(slots, self.outputs) - self.bytes(0, self.outputs)
+        self.pitch = size // slots // len(columns)
+        starts = [column.ctypes.data + column.nbytes - slots * self.pitch for column in columns]
+        self.lines = np.array(starts if size > CACHE_BYTES else [], np.int64)
 
     def reserve(self, features: int) -> None:
         """Make ready for rows of so many features."""
@@ -57,11 +68,18 @@ class Member(Struct):
         """Learn the row that was just scored, or say that the weights have run away."""
         raise NotImplementedError
 
+    @inline
+    def _expect(self, rows: Rows, row: int) -> None:
+        for start in self.lines:
+            for run in rows.runs[rows.of(row)]:
+                prefetch(bytes_at(start, 0), run.slot * self.pitch)
+
     @method
     def process(self, rows: Rows) -> bool:
         """Score each row, and then learn it if it has a label. After diverging, every score is NaN."""
         for row in range(rows.count):
             out = rows.scores[row, self.column : self.column + self.size * self.outputs]
+            self._expect(rows, min(row + 1, rows.count - 1))
             if not self.diverged:
                 self.score(rows, row, out)
                 if rows.rows[row].action & LEARN:

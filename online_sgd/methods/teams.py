@@ -1,5 +1,6 @@
 """Which members a model has: the one that its settings name, a race of the user's, or those of `auto`."""
 
+import functools
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -23,6 +24,8 @@ BLOCK = 128  # the most slots with a full covariance, for one output
 CATEGORIES = 16  # in an example, past which a network costs more than all the rest, for little
 WIDE = 512  # features in an example, past which tilings and networks are not worth their time
 
+_vary = functools.lru_cache(256)(Settings.vary)  # validating all of `auto`'s takes as long as 2,000 examples
+
 
 class Team(NamedTuple):
     """Members that are computed together. A checkpoint names its own, so that `auto` can change."""
@@ -36,7 +39,7 @@ class Team(NamedTuple):
         return outputs <= self.outputs and member.bytes(slots, outputs) <= self.share * budget
 
     def build(self, settings: Settings) -> Member:
-        runners = [settings.vary(runner) for runner in self.runners]
+        runners = [_vary(settings, runner) for runner in self.runners]
         if runners[0].optimizer == "newton":
             return Newton(runners, self.block)
         return Descent(runners[0])

@@ -10,7 +10,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 WORKERS = 2
-AHEAD = 3
+AHEAD = 6
 PATIENCE_SECONDS = 0.2
 
 

@@ -29,7 +29,7 @@ class Lines(NamedTuple):
 
 class Text:
     unit = "line"
-    block_bytes = 256 << 10  # decoded, it stays in the processor's cache
+    block_bytes = 512 << 10  # less costs hand-overs between threads, and more falls out of the cache
 
     def __init__(self, origin: Origin, encoding: str) -> None:
         self.name = origin.name
