@@ -58,6 +58,8 @@ class Learner:
 
     def parts(self) -> dict[str, Struct]:
         """Everything learned, by name."""
+        for member in self.members:
+            member.settle()
         members = {f"member{index}": member for index, member in enumerate(self.members)}
         return {"encoder": self.encoder, **members, "mixture": self.mixture}
 

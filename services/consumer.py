@@ -16,7 +16,7 @@ from .report import Warnings
 from .saver import Saver
 from .served import Served
 from .skips import Skip, Skips
-from .sources import DeadLetterBox, Delivery, Source
+from .sources import DeadLetterBox, Delivery, Positions, Source
 from .state import State
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,11 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.1
 REVIEW_SECONDS = 1
 ALL_BAD_STREAK = 20
+
+
+def _log_of(positions: Positions) -> list[object]:
+    """What tells one log from another, such as a topic from one made again under its name."""
+    return [positions.get("source"), *(topic["id"] for topic in positions.get("topics", {}).values())]
 
 
 class Consumer:
@@ -99,8 +104,8 @@ class Consumer:
         }
 
     def _notice_jump(self, join: Join, delivery: Delivery) -> None:
-        before, self._lost = self._lost, getattr(self.source, "lost", 0)
-        if self._lost > before or delivery.positions["source"] != self.positions.get("source"):
+        before, self._lost = self._lost, self.source.lost
+        if self._lost > before or _log_of(delivery.positions) != _log_of(self.positions):
             join.jump()
 
     def _account(self, delivery: Delivery, refused: list[Reject]) -> None:

@@ -77,6 +77,6 @@ class Linear(Struct):
                 weights.push(self.head + run.slot, run.size, g)
                 continue
             for i in range(run.size):
+                x, start = rows.values[first + run.offset + i], self.head + (run.slot + i) * width
                 for output in range(0, width, LANES):
-                    g = rows.values[first + run.offset + i] * slopes[span(output, width - output)]
-                    weights.push(self.head + (run.slot + i) * width + output, width - output, g)
+                    weights.push(start + output, width - output, x * slopes[span(output, width - output)])

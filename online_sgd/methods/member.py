@@ -22,7 +22,7 @@ class Member(Struct):
     outputs: int
     column: int
     diverged: Saved[bool]
-    lines: Array  # for each column, where slot 0 is; empty if they all fit in the cache
+    lines: Array = np.zeros(0, np.int64)  # for each column, where slot 0 is; none if they fit in the cache
     pitch: int  # the bytes from one slot to the next
 
     def resize(self, move: Move, outputs: int) -> None:
@@ -35,6 +35,9 @@ class Member(Struct):
         self.pitch = size // slots // len(columns)
         starts = [column.ctypes.data + column.nbytes - slots * self.pitch for column in columns]
         self.lines = np.array(starts if size > CACHE_BYTES else [], np.int64)
+
+    def settle(self) -> None:
+        """Fill in any saved state that learning does not keep up, because it follows from the rest."""
 
     def reserve(self, features: int) -> None:
         """Make ready for rows of so many features."""

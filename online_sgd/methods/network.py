@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..compiled.lanes import LANES, lanes, span, total
+from ..compiled.lanes import LANES, Lanes, lanes, span, total, where, zeros
 from ..compiled.struct import Array, Entry, Struct, inline, method
 from ..features.rows import Rows
 from ..features.vocabulary import Move
@@ -25,11 +25,11 @@ class Identity(Struct):
     gain: ClassVar[float] = 1.0  # the first weights have the deviation gain / √inputs
 
     @inline
-    def value(self, z: float) -> float:
+    def value(self, z: Lanes) -> Lanes:
         return z
 
     @inline
-    def slope(self, value: float) -> float:
+    def slope(self, value: Lanes) -> Lanes:
         """The derivative, from the value."""
         return 1.0
 
@@ -38,23 +38,23 @@ class ReLU(Identity):
     gain = math.sqrt(2)
 
     @inline
-    def value(self, z: float) -> float:
-        return 0.0 if z < 0 else z
+    def value(self, z: Lanes) -> Lanes:
+        return where(z < 0, 0.0, z)
 
     @inline
-    def slope(self, value: float) -> float:
-        return 1.0 if value > 0 else 0.0
+    def slope(self, value: Lanes) -> Lanes:
+        return where(value > 0, 1.0, 0.0)
 
 
 class Sigmoid(Identity):
     gain = 4.0  # its slope at 0 is ¼
 
     @inline
-    def value(self, z: float) -> float:
+    def value(self, z: Lanes) -> Lanes:
         return sigmoid(z)
 
     @inline
-    def slope(self, value: float) -> float:
+    def slope(self, value: Lanes) -> Lanes:
         return value * (1 - value)
 
 
@@ -119,7 +119,7 @@ class Network(Struct):
 
     def resize(self, weights: Weights, move: Move, outputs: int) -> None:
         self.layers[-1]["filters"] = outputs
-        self.units, self.errors = (np.zeros(self.layers[-1]["sink"] + outputs) for _ in range(2))
+        self.units, self.errors = (zeros(self.layers[-1]["sink"] + outputs) for _ in range(2))
         self.entry.resize(weights, move, int(self.layers[0]["sink"]), self.size(0, outputs))
         weights.penalty.exempt(np.concatenate([self._filters(layer)[:, -1] for layer in self.layers]))
 
@@ -138,8 +138,9 @@ class Network(Struct):
         units = self.units
         self.entry.forward(weights, rows, row, served, units[: self.layers[0].sink])
         for layer in self.layers:
-            for unit in range(max(layer.source, self.raw), layer.sink):
-                units[unit] = self.activation.value(units[unit])
+            for unit in range(max(layer.source, self.raw), layer.sink, LANES):
+                inputs = span(unit, layer.sink - unit)
+                units[inputs] = self.activation.value(units[inputs])
             size = layer.lines * layer.line
             for position in range(layer.tall * layer.wide):
                 corner = self._corner(layer, position)
@@ -162,7 +163,8 @@ class Network(Struct):
     @method
     def backward(self, weights: Weights, rows: Rows, row: int, slopes: Array) -> None:
         units, errors = self.units, self.errors
-        errors[:] = 0
+        for unit in range(0, len(errors), LANES):
+            errors[span(unit, len(errors) - unit)] = lanes(0.0)
         for output in range(len(slopes)):
             errors[len(errors) - len(slopes) + output] = slopes[output]
         for index in range(len(self.layers) - 1, -1, -1):
@@ -184,6 +186,7 @@ class Network(Struct):
                 for position in range(positions):
                     bias += errors[sink + position * layer.filters]
                 weights.push(first + size, 1, lanes(bias))
-            for unit in range(max(layer.source, self.raw), layer.sink):
-                errors[unit] *= self.activation.slope(units[unit])
+            for unit in range(max(layer.source, self.raw), layer.sink, LANES):
+                inputs = span(unit, layer.sink - unit)
+                errors[inputs] *= self.activation.slope(units[inputs])
         self.entry.backward(weights, rows, row, errors[: self.layers[0].sink])

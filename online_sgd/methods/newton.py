@@ -32,7 +32,7 @@ class Newton(Member):
     reach: Saved[int]  # the slots of the block that have been used
     means: Column  # by slot and output
     variances: Column  # 0 stands for the prior
-    covariances: Saved[Array]  # by output, slot and slot
+    covariances: Saved[Array]  # by output, slot and slot; learning uses only the lower triangle
     # Left by `score` for `update`: the row's features, and the rest by output.
     inside: Array  # x, over the block
     slots: Array  # those outside it
@@ -69,6 +69,11 @@ class Newton(Member):
         self.covariances, self.outputs = new.reshape(-1), outputs
         self.gains = zeros(outputs * block * LANES)
         self.scores, self.spreads, self.slopes, self.curvatures = (zeros(outputs, LANES) for _ in range(4))
+
+    def settle(self) -> None:
+        covariances = self.covariances.reshape(self.outputs, self.block, self.block, LANES)
+        above, below = np.triu_indices(self.block, 1)
+        covariances[:, above, below] = covariances[:, below, above]
 
     def reserve(self, features: int) -> None:
         size = features + self.tiles.count + 1
@@ -127,16 +132,20 @@ class Newton(Member):
     def score(self, rows: Rows, row: int, out: Array) -> None:
         self._gather(rows, row)
         block, outputs, width = self.block, self.outputs, self.width
-        means, covariances = groups(self.means), groups(self.covariances)
+        means, covariances, gains = groups(self.means), groups(self.covariances), groups(self.gains)
         for k in range(outputs):
             score = spread = lanes(0.0)
             for j in range(width):
-                line, gain = (k * block + j) * block, lanes(0.0)
-                for i in range(width):
-                    gain += self.inside[i] * covariances[line + i]
-                groups(self.gains)[k * block + j] = gain
+                line, x = (k * block + j) * block, self.inside[j]
+                gain = x * covariances[line + j]
+                for i in range(j):
+                    covariance = covariances[line + i]
+                    gain += self.inside[i] * covariance
+                    gains[k * block + i] += x * covariance
+                gains[k * block + j] = gain
+            for j in range(width):
                 score += self.inside[j] * means[j * outputs + k]
-                spread += self.inside[j] * gain
+                spread += self.inside[j] * gains[k * block + j]
             for i in range(self.count):
                 at, x = self.slots[i] * outputs + k, self.xs[i]
                 score += x * means[at]
@@ -168,10 +177,11 @@ class Newton(Member):
             for j in range(width):
                 line, gain = (k * block + j) * block, gains[k * block + j]
                 means[j * outputs + k] -= g * gain
-                for i in range(width):  # in this order of products, P stays exactly symmetric
-                    covariances[line + i] -= h * (gain * gains[k * block + i])
-                if self.inside[j]:
-                    covariances[line + j] += drifts
+                gain *= h
+                for i in range(j):
+                    covariances[line + i] -= gain * gains[k * block + i]
+                drift = drifts if self.inside[j] else lanes(0.0)
+                covariances[line + j] += drift - gain * gains[k * block + j]
             for i in range(count):
                 at, x = self.slots[i] * outputs + k, self.xs[i]
                 variance = self._variance(at)

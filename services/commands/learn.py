@@ -3,7 +3,6 @@
 import json
 import logging
 import signal
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -35,9 +34,7 @@ def main(options: LearnOptions) -> None:
         job = Pass(model, reader, state, positions, options)
         job.run()
     summary = model.summary() | {"positions": job.positions()}
-    text = json.dumps(summary) if options.as_json else report.describe(summary)
-    # A feature's name may have letters that the locale lacks.
-    sys.stdout.buffer.write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
+    print(json.dumps(summary) if options.as_json else report.describe(summary))
     if job.curve and job.learned:
         job.curve.draw(options.file.name if reader.rereadable else reader.name)
     elif job.curve:

@@ -83,6 +83,3 @@ class Reader:
 
         self._passes.append(prefetch(partial(decode, read) for read in self.format.pieces(start)))
         return self._passes[-1]
-
-    def batches(self, settings: Settings) -> Iterator[Batch]:
-        return (block.batch for block in self.blocks(settings) if block)

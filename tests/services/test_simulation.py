@@ -69,7 +69,7 @@ class Later:
 class World:
     """The clock, the saver's executor, the source and the dead-letter topic."""
 
-    problem = None
+    problem, lost = None, 0
 
     def __init__(self, seed, folder):
         self.rng = random.Random(seed)

@@ -24,6 +24,7 @@ from .client import (
     Topic,
     UnavailableError,
     explain,
+    truncated,
 )
 from .settings import KafkaSettings, reveal
 
@@ -32,7 +33,6 @@ T = TypeVar("T")
 UNREADABLE = {
     KafkaError._BAD_COMPRESSION,
     KafkaError._BAD_MSG,
-    KafkaError._LOG_TRUNCATION,
     KafkaError._NOT_IMPLEMENTED,
     KafkaError.INVALID_MSG,
 }
@@ -181,6 +181,8 @@ class Reader:
             return True
         if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
             return False  # the group only informs lag tools
+        if error.code() == KafkaError._LOG_TRUNCATION:
+            raise truncated(self._options, _cause(error))
         if error.code() in UNREADABLE:
             raise Error(f'cannot read topic "{message.topic()}": {_cause(error)}')
         raise KafkaException(error)
