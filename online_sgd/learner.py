@@ -49,8 +49,10 @@ class Learner:
 
     @cached_property
     def pipeline(self) -> Pipeline:
+        slots, outputs = self.encoder.vocabulary.capacity, self.outputs
         for member in self.members:
-            member.aim(self.encoder.vocabulary.capacity)
+            member.lines.aim(member, slots, member.bytes(slots, outputs) - member.bytes(0, outputs))
+        self.encoder.lookahead.aim(self.encoder.scaler)
         return Pipeline(self.encoder, self.rows, [*self.members, self.mixture, self.metrics])
 
     def __getstate__(self) -> dict[str, object]:

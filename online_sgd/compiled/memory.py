@@ -8,8 +8,6 @@ from numba.core import cgutils
 
 from .struct import Array, function
 
-CACHE_BYTES = 1 << 19  # arrays that are smaller in all are not worth a `prefetch`
-
 
 def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, args[0])

@@ -2,11 +2,11 @@
 
 from .. import limits
 from ..compiled.lanes import LANES, Lanes, Span, lanes, span
-from ..compiled.memory import CACHE_BYTES, prefetch
 from ..compiled.struct import Entry, Saved, Struct, inline, method
 from ..settings import Settings
 from .batch import LEARN, Batch
 from .layout import Layout
+from .lookahead import Lookahead
 from .maps import Identity, feature_map
 from .names import ABSENT, Names
 from .rows import Rows
@@ -20,6 +20,7 @@ NOTHING, MORE_SLOTS, MORE_VALUES, FIRST_EXAMPLE, NEW_CLASS, TOO_WIDE, WRONG_OUTP
 class Encoder(Struct):
     vocabulary: Vocabulary
     layout: Layout
+    lookahead: Lookahead
     scaler: Scaler
     label_scaler: Scaler
     map: Identity
@@ -35,7 +36,7 @@ class Encoder(Struct):
         self.vocabulary, self.map, self.classes = Vocabulary(), feature_map(settings), Names(0)
         self.layout = Layout(self.vocabulary, settings.scale != "none" and not settings.shape)
         self.regression, self.multiclass = settings.task == "regression", settings.task == "multiclass"
-        self.scaler = SCALERS[settings.scale]()
+        self.scaler, self.lookahead = SCALERS[settings.scale](), Lookahead(self.vocabulary)
         self.label_scaler = SCALERS[settings.scale if self.regression else "none"]()
 
     def resize(self, move: Move) -> None:
@@ -66,7 +67,8 @@ class Encoder(Struct):
             if learning and self.born and not self._read_label(batch, record, rows):
                 break
             if record.term != shape or not layout.lasting:
-                self._expect(batch, start + rows.count, stop - 1)
+                steady = layout.numbers if layout.indicated == layout.terms else 0
+                self.lookahead.run(batch, start + rows.count, stop - 1, steady)
                 if not self._arrange(batch, record, learning):
                     break
                 shape, first = record.term, runs
@@ -107,21 +109,6 @@ class Encoder(Struct):
             values += layout.size
             rows.count += 1
         return start + rows.count
-
-    @inline
-    def _expect(self, batch: Batch, index: int, last: int) -> None:
-        """Start to load what the next three records need, each a step further than the one after it."""
-        vocabulary = self.vocabulary
-        if 64 * vocabulary.names.count > CACHE_BYTES:
-            near, far = batch.records[min(index + 1, last)], batch.records[min(index + 3, last)]
-            next = batch.records[min(index + 2, last)]
-            for offset in range(0, far.size, 2):
-                prefetch(batch.terms, far.term + offset)
-                prefetch(batch.values, near.value + offset)
-            for term in batch.terms[next.term : next.term + next.size]:
-                vocabulary.names.expect(term.key)
-            for term in batch.terms[near.term : near.term + near.size]:
-                vocabulary.expect(term.key)
 
     @inline
     def _scale(self, at: Span, x: Lanes, learning: bool) -> Lanes:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled.lanes import Span, lanes, zeros
-from ..compiled.memory import prefetch
 from ..compiled.struct import Array, Column, Saved, Struct, inline, method
 from .batch import CATEGORY, MAPPED, NUMBER, PRESENCE, SHARED
 from .cells import INTERCEPT
@@ -120,14 +119,6 @@ class Vocabulary(Struct):
             return ABSENT if crowded else FULL
         self.last[slot] = self.examples
         return slot
-
-    @inline
-    def expect(self, key: int) -> None:
-        """Start to load what is kept for a name, once its place in the table has been loaded."""
-        slot = self.names.guess(key)
-        prefetch(self.names.keys, slot)
-        prefetch(self.seen, slot)
-        prefetch(self.last, slot)
 
     @inline
     def observe(self, at: Span) -> None:

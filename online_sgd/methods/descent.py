@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..compiled.lines import Lines
 from ..compiled.struct import Array, inline, method
 from ..features.rows import Rows
 from ..features.vocabulary import Move
@@ -30,6 +31,7 @@ class Descent(Member):
 
     def __init__(self, settings: Settings) -> None:
         self.size, self.loss, self.batch_size = 1, build_loss(settings), settings.batch_size
+        self.lines = Lines()
         self.model = Network(settings) if settings.hidden or settings.conv else Linear()
         self.weights = (BatchedWeights if settings.batch_size > 1 else Weights)(settings)
         self.schedule, self.restraint = build_schedule(settings, self.loss), Restraint(settings, self.loss)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..compiled.memory import CACHE_BYTES, bytes_at, prefetch
-from ..compiled.struct import Array, Saved, Struct, inline, method
+from ..compiled.lines import Lines
+from ..compiled.struct import Array, Saved, Struct, method
 from ..features.batch import LEARN
 from ..features.rows import Rows
 from ..features.vocabulary import Move
@@ -22,19 +22,10 @@ class Member(Struct):
     outputs: int
     column: int
     diverged: Saved[bool]
-    lines: Array = np.zeros(0, np.int64)  # for each column, where slot 0 is; none if they fit in the cache
-    pitch: int  # the bytes from one slot to the next
+    lines: Lines
 
     def resize(self, move: Move, outputs: int) -> None:
         raise NotImplementedError
-
-    def aim(self, slots: int) -> None:
-        """Note where its columns are now, each of which ends in so many slots."""
-        columns = [getattr(owner, name) for _, owner, name in self.walk("column")]
-        size = self.bytes(slots, self.outputs) - self.bytes(0, self.outputs)
-        self.pitch = size // slots // len(columns)
-        starts = [column.ctypes.data + column.nbytes - slots * self.pitch for column in columns]
-        self.lines = np.array(starts if size > CACHE_BYTES else [], np.int64)
 
     def settle(self) -> None:
         """Fill in any saved state that learning does not keep up, because it follows from the rest."""
@@ -71,18 +62,14 @@ class Member(Struct):
         """Learn the row that was just scored, or say that the weights have run away."""
         raise NotImplementedError
 
-    @inline
-    def _expect(self, rows: Rows, row: int) -> None:
-        for start in self.lines:
-            for run in rows.runs[rows.of(row)]:
-                prefetch(bytes_at(start, 0), run.slot * self.pitch)
-
     @method
     def process(self, rows: Rows) -> bool:
         """Score each row, and then learn it if it has a label. After diverging, every score is NaN."""
         for row in range(rows.count):
             out = rows.scores[row, self.column : self.column + self.size * self.outputs]
-            self._expect(rows, min(row + 1, rows.count - 1))
+            if len(self.lines.starts):
+                for run in rows.runs[rows.of(min(row + 1, rows.count - 1))]:
+                    self.lines.load(run.slot)
             if not self.diverged:
                 self.score(rows, row, out)
                 if rows.rows[row].action & LEARN:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..compiled.lanes import LANES, Lanes, groups, lanes, some, where, zeros
+from ..compiled.lines import Lines
 from ..compiled.struct import Array, Column, Saved, inline
 from ..features.rows import Rows
 from ..features.vocabulary import Move
@@ -48,7 +49,7 @@ class Newton(Member):
 
     def __init__(self, runners: Sequence[Settings], block: int) -> None:
         settings = runners[0]
-        self.size, self.loss = len(runners), build_loss(settings)
+        self.size, self.loss, self.lines = len(runners), build_loss(settings), Lines()
         self.tiles = Tiles(settings.tiles) if settings.tiles else NoTiles()
         self.block = 0 if settings.tiles else block
         unitless = settings.task == "regression" and settings.scale == "none"
