@@ -16,7 +16,7 @@ ENTRY = np.dtype([("uint32", "u1"), ("column", ">u4"), ("float64", "u1"), ("valu
 
 
 def dense(decoder: Decoder, X: Array, y: Array | None) -> Batch | None:
-    """Decode one record for each distinct label, and give it each row's numbers. None if they are not plain."""
+    """Decode one record for each distinct label, and give it each row's numbers, if they are plain."""
     regression, count = decoder.settings.task == "regression", len(X)
     numbers = [X, y] if regression and y is not None else [X]
     if not X.size or not all(map(_is_plain, numbers)):

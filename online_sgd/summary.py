@@ -78,7 +78,7 @@ def _carriers(learner: Learner, numbers: Array) -> Array:
     """The slot that is 1 whenever each of these is present: its indicator, or else the intercept."""
     names: Any = learner.encoder.vocabulary.names
     names.find_all(slots := np.asarray(combine(names.keys[numbers], PRESENCE)))
-    return np.maximum(slots, 0)
+    return slots.clip(0)
 
 
 def weights(learner: Learner, largest: int | None = LARGEST) -> tuple[dict[str, Any], str]:

@@ -192,7 +192,9 @@ class Method:
         return types.BoundFunction(template, owner)
 
     def compile(self, *args: Any) -> Any:
-        return compile_for(self.body, tuple(map(numba.typeof, args)))
+        # Compiled code reads any buffer alike, so a view need not be compiled for apart from bytes.
+        alike = (b"" if isinstance(arg, memoryview) else arg for arg in args)
+        return compile_for(self.body, tuple(map(numba.typeof, alike)))
 
     def __get__(self, struct: Struct | None, owner: type) -> Any:
         def first_call(*args: Any) -> Any:

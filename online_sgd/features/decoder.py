@@ -96,7 +96,6 @@ class Decoder:
         from . import tables
 
         tape = tables.write(table)
-        self._reader.pattern.ready = False  # its bytes may point at the strings of another tape
         return self._release(self._read(tape, len(table))) if tape else self.objects(tables.rows(table))
 
     def one(self, value: Any, pack: Callable[[Any], bytes] = pack) -> Batch:
@@ -134,7 +133,7 @@ class Decoder:
         tape = self._parser.tape(data, ends, careful)
         return self._release(rejects + self._read(tape, len(ends), stamps))
 
-    def _read(self, tape: bytes, count: int, stamps: Array | None = None) -> list[Reject]:
+    def _read(self, tape: Any, count: int, stamps: Array | None = None) -> list[Reject]:
         rejects, resume = [], False
         self._reader.expect(stamps)
         while problem := self._reader.read(tape, count, self._batch, resume):

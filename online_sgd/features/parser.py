@@ -17,7 +17,7 @@ from ..compiled.memory import copy_words, poke, swap_bytes, word_at
 from ..compiled.runtime import release_gil, take_gil
 from ..compiled.struct import Array, Struct, inline, method
 from .names import absorb_words
-from .tape import PADDING
+from .tape import PADDING, write_length
 
 llvmlite.binding.load_library_permanently(cyyjson.__file__)
 _open_pool: Any = types.ExternalFunction("yyjson_alc_pool_init", types.boolean(*[types.intp] * 3))
@@ -43,7 +43,7 @@ class Parser(Struct):
         self.pool, self.allocator = np.empty(POOL_BYTES, np.uint8), np.zeros(4, np.int64)
         self.keys = np.zeros(1 << 14, [("mark", "i8"), ("object", "i8")])
 
-    def tape(self, data: bytes, ends: Array, careful: Callable[[int], bytes]) -> bytes:
+    def tape(self, data: bytes, ends: Array, careful: Callable[[int], bytes]) -> bytes | memoryview:
         """Of the messages that end at these places. `careful` packs, by its index, each that is not plain."""
         written = np.empty(GROWTH * (len(data) + len(ends)) + 16, np.uint8)
         bounds = np.zeros(len(ends) + 1, np.int64)
@@ -51,7 +51,8 @@ class Parser(Struct):
         pieces, done = list[bytes | memoryview](), 0
         for index in np.flatnonzero(bounds[1:] == bounds[:-1]).tolist():
             pieces += written[done : (done := bounds[index])].data, careful(index)
-        return b"".join([*pieces, written[done : bounds[-1]].data, PADDING])
+        rest = written[done : bounds[-1] + len(PADDING)].data
+        return b"".join([*pieces, rest]) if pieces else rest
 
     @method
     def _write(self, data: Array, ends: Array, tape: Array, bounds: Array) -> None:
@@ -83,8 +84,7 @@ class Parser(Struct):
                 poke(tape, at + 1, swap_bytes(payload))
                 at += 9
             elif kind == STRING:
-                poke(tape, at, 0xA0 + size if size < 32 else 0xDB | swap_bytes(size << 24))
-                at += 1 if size < 32 else 5
+                at = write_length(tape, at, size)
                 copy_words(pool, payload - np.int64(pool.ctypes.data), size, tape, at)
                 at += size
             elif kind <= BOOLEAN:

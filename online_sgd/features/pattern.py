@@ -11,7 +11,7 @@ from .batch import CATEGORY, Batch
 from .cells import Cells
 
 HOLES, BYTES = 2048, 1 << 16  # the most in a pattern
-REST = 64  # records for which no pattern is kept, after two in a row have matched none
+PATIENCE, REST = 4, 64  # after so many misses in a row, so many records are just walked
 UNUSED, SPECIAL_VALUE = -1, -2  # in place of a cell: a field that is left out, or a label or the like
 
 # The bytes before a hole are record[begin:][:size]. `kind` is its term's; the last three are its place's.
@@ -22,8 +22,6 @@ class Pattern(Struct):
     record: Array
     holes: Array  # the last stands for the end of the record
     count: int
-    start: int  # on the tape, of the record being noted, and the end of its last hole
-    end: int
     term: int  # its terms are batch.terms[term:][:size]
     size: int
     varies: bool  # whether a hole is a category
@@ -31,38 +29,48 @@ class Pattern(Struct):
     ready: bool
     misses: int
     resting: int
+    # The record being walked: its holes so far, and where it starts and the last of them ends on the tape.
+    notes: Array
+    noted: int
+    start: int
+    end: int
 
     def __init__(self) -> None:
-        self.record, self.holes = np.empty(BYTES + 16, np.uint8), np.empty(HOLES + 1, HOLE)
+        self.record = np.empty(BYTES + 16, np.uint8)
+        self.holes, self.notes = np.empty(HOLES + 1, HOLE), np.empty(HOLES, HOLE)
 
     @inline
     def open(self, at: int) -> None:
         """Begin to note a record that is walked."""
-        self.misses += self.ready
-        self.resting, self.ready = REST if self.misses > 1 else max(0, self.resting - 1), False
-        self.misses, self.count, self.start, self.end = self.misses % 2, HOLES if self.resting else 0, at, at
+        self.resting = REST if self.misses == PATIENCE else max(0, self.resting - 1)
+        self.misses = 0 if self.resting else self.misses + 1
+        self.noted, self.start, self.end = HOLES if self.resting else 0, at, at
 
     @inline
     def note(self, start: int, end: int, cell: int, place: Entry) -> None:
-        if self.count < HOLES:
-            hole = self.holes[self.count]
+        if self.noted < HOLES:
+            hole = self.notes[self.noted]
             hole.begin, hole.size, hole.cell = self.end - self.start, start - self.end, cell
             hole.key, hole.field, hole.role = place.key, place.field, place.role
-            self.count, self.end = self.count + 1, end
+            self.noted, self.end = self.noted + 1, end
 
     @method
     def close(self, tape: bytes, at: int, cells: Cells, record: Entry, seen: int) -> None:
-        """The record ends here, and was kept with all its cells. Number the holes as its terms are."""
-        if self.count == HOLES or at - self.start > BYTES:
+        """The record ends here, and was kept with all its cells. Make it the pattern, if it can be one."""
+        # One smaller record, such as a late label or a row with a gap, says little about the next.
+        passing = self.ready and self.misses == 1 and record.size <= self.size
+        if passing or self.noted == HOLES or at - self.start > BYTES:
             return
-        self.varies, previous = False, -1
+        previous = -1
         for rank in range(cells.count):
             cell = cells.cells[cells.order[rank]]
             if rank and cell.rank == previous:  # as in a list of strings, whose order follows their text
                 return
             previous, cell.rank = cell.rank, rank
-        for hole in self.holes[: self.count]:
-            if hole.cell >= 0:
+        self.count, self.varies = self.noted, False
+        for index in range(self.count):
+            self.holes[index] = self.notes[index]
+            if (hole := self.holes[index]).cell >= 0:
                 hole.kind, hole.cell = cells.cells[hole.cell].term.kind, cells.cells[hole.cell].rank
                 self.varies |= hole.kind == CATEGORY
         self.holes[self.count].begin, self.holes[self.count].size = self.end - self.start, at - self.end

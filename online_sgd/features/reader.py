@@ -67,7 +67,7 @@ class Reader(Walker):
     @method
     def _record(self, tape: bytes, batch: Batch) -> int:
         record, start, text_start = batch.records[batch.count], self.at, self.text.end
-        if self.pattern.ready and self._repeat(tape, batch):
+        if self.pattern.ready and not self.pattern.resting and self._repeat(tape, batch):
             return FINE
         self.at, self.text.end = start, text_start
         self._begin(record)

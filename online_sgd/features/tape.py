@@ -5,14 +5,13 @@ JSON, Python objects and tables are all written as this tape, so every source ta
 
 import numpy as np
 
-from ..compiled.memory import swap_bytes, word_at
-from ..compiled.struct import function, procedure
+from ..compiled.memory import poke, swap_bytes, word_at
+from ..compiled.struct import Array, function, procedure
 
 NULL, BOOLEAN, INTEGER, FLOAT, STRING, MOMENT, LIST, MAP, NOTHING = range(9)
 
 GAP = b"\xc1"  # a byte that MessagePack leaves unused: here, a message with nothing to read
 PADDING = bytes(8)  # ends every tape, since numbers are read eight bytes at a time
-ELSEWHERE = 1  # an extension type: the offset and length of a string further down the tape
 
 
 @function
@@ -39,8 +38,6 @@ def read(tape: bytes, at: int) -> tuple[int, int, int, float, int]:
         return MAP if tag <= 0x8F else LIST, at, tag & 15, 0.0, 0
     if tag <= 0xC3:
         return NULL if tag == 0xC0 else NOTHING if tag == 0xC1 else BOOLEAN, at, tag & 1, float(tag & 1), 0
-    if tag == 0xD7 and tape[at] == ELSEWHERE:
-        return STRING, at + 9, _unsigned(tape, at + 5, 4), 0.0, _unsigned(tape, at + 1, 4)
     if 0xCC <= tag <= 0xD3:
         size = 1 << (tag & 3)
         if tag >= 0xD0:
@@ -63,6 +60,13 @@ def read(tape: bytes, at: int) -> tuple[int, int, int, float, int]:
     size = 1 << (tag - 0xC7)
     end = at + size + 1 + _unsigned(tape, at, size)
     return (MOMENT, end, _word(tape, end - 8), 0.0, 0) if tape[at + size] == 0xFF else (NULL, end, 0, 0.0, 0)
+
+
+@function
+def write_length(tape: Array, at: int, size: int) -> int:
+    """Begin a string of so many bytes, and return where they go."""
+    poke(tape, at, 0xA0 + size if size < 32 else 0xDB | swap_bytes(size << 24))
+    return at + (1 if size < 32 else 5)
 
 
 @procedure

@@ -26,7 +26,7 @@ from .roles import (
     WEIGHT,
     Roles,
 )
-from .tape import ELSEWHERE, FLOAT, INTEGER, LIST, MAP, MOMENT, NULL, STRING, read, skip
+from .tape import FLOAT, INTEGER, LIST, MAP, MOMENT, NULL, STRING, read, skip
 from .text import NUMBER_BYTES, Text
 
 # More that can go wrong, after the problems of cells.py.
@@ -62,11 +62,7 @@ class Walker(Struct):
         self.labelled, self.pattern = labelled, Pattern()
 
     def value_at_fault(self, tape: bytes) -> object:
-        def string(code: int, place: memoryview) -> str | None:
-            begin, size = int.from_bytes(place[:4]), int.from_bytes(place[4:])
-            return tape[begin : begin + size].decode(errors="replace") if code == ELSEWHERE else None
-
-        return msgspec.msgpack.decode(tape[self.culprit_at : self._end_of_culprit(tape)], ext_hook=string)
+        return msgspec.msgpack.decode(tape[self.culprit_at : self._end_of_culprit(tape)])
 
     @method
     def _end_of_culprit(self, tape: bytes) -> int:

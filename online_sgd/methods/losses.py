@@ -1,18 +1,22 @@
-"""Losses of a score s against a target y, with their first and second derivatives in s."""
+"""Losses of a score s against a target y, with their first and second derivatives in s.
+
+Newton calls the derivatives and `temper` with eight scores in lanes, so those use `where` and never `if`.
+"""
 
 import math
 from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
-from ..compiled.lanes import Lanes, where
+from ..compiled.lanes import where
 from ..compiled.struct import Array, Struct, function, inline
 from ..settings import Settings
 
 
 @function
-def sigmoid(z: Lanes) -> Lanes:
-    return where(z > -700, 1 / (1 + math.exp(-z)), 0.0)
+def sigmoid(z: float) -> float:
+    chance: float = where(z > -700, 1 / (1 + math.exp(-z)), 0.0)
+    return chance
 
 
 @function

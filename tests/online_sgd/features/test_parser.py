@@ -14,7 +14,6 @@ from online_sgd.features.tape import PADDING
 from online_sgd.settings import Settings
 from tests.online_sgd.features.test_pattern import contents
 
-
 REFUSED = "left to the careful reading"
 leaves = st.integers(-(2**63), 2**64 - 1) | st.floats(allow_nan=False, allow_infinity=False)
 values = st.recursive(
@@ -27,7 +26,7 @@ values = st.recursive(
 def parse(messages):
     ends = np.cumsum([len(message) for message in messages])
     tape = Parser().tape(b"".join(messages), ends, lambda _: msgspec.msgpack.encode(REFUSED))
-    return msgspec.msgpack.decode(b"\xdd" + len(messages).to_bytes(4) + tape.removesuffix(PADDING))
+    return msgspec.msgpack.decode(b"\xdd" + len(messages).to_bytes(4) + tape[: -len(PADDING)])
 
 
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)

@@ -1,7 +1,6 @@
 import json
 import random
 
-import pyarrow as pa
 import pytest
 
 from online_sgd.features.decoder import Decoder
@@ -79,9 +78,3 @@ def test_records_that_repeat_a_pattern_read_as_they_do_alone(task, tags):
         read = contents(decoder.messages(messages[first : first + 5]))
         together |= {first + index: found for index, found in read.items()}
     assert together == alone
-
-
-def test_a_table_does_not_repeat_the_strings_of_the_last():
-    decoder = Decoder(Settings(task="binary", target="y"))
-    first, second = (decoder.table(pa.record_batch({"at": [at], "y": [1]})) for at in ("08:30", "09:30"))
-    assert (contents(first)[0][0][1], contents(second)[0][0][1]) == (b"at.hour=8", b"at.hour=9")
