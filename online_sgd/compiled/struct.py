@@ -133,7 +133,7 @@ class Struct:
     @functools.cached_property
     def _numba_type_(self) -> "StructType":
         parts = (getattr(self, name) for name in self.hints if name not in self._scalars)
-        return _struct_type(type(self), tuple(map(_kind, parts)))
+        return _struct_type(cast(Any, type(self)), tuple(map(_kind, parts)))
 
 
 def _kind(value: Any) -> Any:
@@ -148,7 +148,7 @@ def _type(kind: Any) -> Any:
 
 
 @functools.cache
-def _struct_type(cls: type[Struct], kinds: tuple[Any, ...]) -> "StructType":
+def _struct_type(cls: Any, kinds: tuple[Any, ...]) -> "StructType":
     parts = map(_type, kinds)
     return StructType(cls, {name: cls._scalars.get(name) or next(parts) for name in cls.hints})
 

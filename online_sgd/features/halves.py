@@ -41,7 +41,7 @@ class HalfReader(Reader):
         side = self.stamps[self.message].side if len(self.stamps) else 0
         if not self.timed:
             record.time = self.stamps[self.message].time if len(self.stamps) else 0.0
-        featured = side != LEARN and (self.seen & FEATURES != 0 or self.cells.count > 1)
+        featured = side != LEARN and self.seen & FEATURES != 0
         if side == SCORE:
             record.outputs = 0
         elif side == LEARN and not record.outputs and not np.isnan(self.implied):

@@ -24,6 +24,8 @@ class Pattern(Struct):
     count: int
     term: int  # its terms are batch.terms[term:][:size]
     size: int
+    text: Array  # for `carry`
+    text_end: int  # of their text, once that is at the batch's start; else -1
     varies: bool  # whether a hole is a category
     seen: int  # the roles that the record showed
     ready: bool
@@ -36,7 +38,7 @@ class Pattern(Struct):
     end: int
 
     def __init__(self) -> None:
-        self.record = np.empty(BYTES + 16, np.uint8)
+        self.record, self.text = np.empty(BYTES + 16, np.uint8), np.empty(BYTES + 16, np.uint8)
         self.holes, self.notes = np.empty(HOLES + 1, HOLE), np.empty(HOLES, HOLE)
 
     @inline
@@ -61,37 +63,40 @@ class Pattern(Struct):
         passing = self.ready and self.misses == 1 and record.size <= self.size
         if passing or self.noted == HOLES or at - self.start > BYTES:
             return
-        previous = -1
+        previous, spelled = -1, 0
         for rank in range(cells.count):
             cell = cells.cells[cells.order[rank]]
-            if rank and cell.rank == previous:  # as in a list of strings, whose order follows their text
+            spelled += cell.term.end - cell.term.begin
+            # Equal ranks, as in a list of strings, are ordered by their text.
+            if spelled > BYTES or (rank and cell.rank == previous):
                 return
             previous, cell.rank = cell.rank, rank
         self.count, self.varies = self.noted, False
         for index in range(self.count):
             self.holes[index] = self.notes[index]
-            if (hole := self.holes[index]).cell >= 0:
+        for hole in self.holes[: self.count]:
+            if hole.cell >= 0:
                 hole.kind, hole.cell = cells.cells[hole.cell].term.kind, cells.cells[hole.cell].rank
                 self.varies |= hole.kind == CATEGORY
         self.holes[self.count].begin, self.holes[self.count].size = self.end - self.start, at - self.end
         copy_words(tape, self.start, at - self.start, self.record, 0)
-        self.term, self.size, self.seen, self.ready = record.term, record.size, seen, True
+        self.term, self.size, self.seen, self.ready, self.text_end = record.term, record.size, seen, True, -1
 
     @inline
     def carry(self, batch: Batch) -> int:
         """Move its terms and their text to the start of a batch that is used again. Return the text's end."""
-        begin, end = len(batch.text), 0
-        for term in batch.terms[self.term + 1 : self.term + self.size]:
-            begin, end = min(begin, term.begin), max(end, term.end)
-        for at in range(begin if begin else end, end):
-            batch.text[at - begin] = batch.text[at]
-        for rank in range(self.size if self.term or begin else 0):
-            batch.terms[rank] = batch.terms[self.term + rank]
-            if rank:  # the intercept has no text
-                term = batch.terms[rank]
-                term.begin, term.split, term.end = term.begin - begin, term.split - begin, term.end - begin
-        self.term = 0
-        return max(0, end - begin)
+        if self.text_end < 0:
+            end = 0
+            for rank in range(self.size):
+                batch.terms[rank] = batch.terms[self.term + rank]
+            for term in batch.terms[1 : self.size]:
+                size = term.end - term.begin
+                copy_words(batch.text, term.begin, size, self.text, end)
+                term.begin, term.split, term.end = end, end + term.split - term.begin, end + size
+                end += size
+            copy_words(self.text, 0, end, batch.text, 0)
+            self.term, self.text_end = 0, end
+        return self.text_end
 
     @inline
     def matches(self, tape: bytes, at: int, hole: Entry) -> bool:

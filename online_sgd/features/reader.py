@@ -76,6 +76,7 @@ class Reader(Walker):
         self._walk(tape, batch)
         if self.problem == NO_ROOM:
             return NO_ROOM
+        self.seen |= FEATURES if self.cells.count > 1 else 0
         verdict = self._classify(record, batch)
         if verdict == UNWANTED and self.problem != NOT_A_RECORD:
             self.text.end = text_start

@@ -108,7 +108,7 @@ class Writer(Struct):
             tape[at] = 0xCB if column.kind == FLOAT else 0xD3
             poke(tape, at + 1, swap_bytes(word_at(values, 8 * index)))
             return at + 9
-        text, begin = bytes_at(column.text, column.size), np.int64(peek(values, 4 * index, np.int32))
+        text, begin = bytes_at(column.text, column.size), peek(values, 4 * index, np.int32)
         size = peek(values, 4 * index + 4, np.int32) - begin
         at = write_length(tape, at, size)
         if begin + size + 8 <= column.size:

@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from online_sgd.features.batch import LEARN, SCORE
 from online_sgd.features.decoder import Decoder
 from online_sgd.settings import Settings
 
@@ -78,3 +79,17 @@ def test_records_that_repeat_a_pattern_read_as_they_do_alone(task, tags):
         read = contents(decoder.messages(messages[first : first + 5]))
         together |= {first + index: found for index, found in read.items()}
     assert together == alone
+
+
+def test_a_label_between_flat_examples_does_not_make_labels_of_them():
+    decoder = Decoder(Settings(task="binary", target="y", id="id", join_seconds=10))
+    example, label = {"id": 1, "a": 2, "y": None}, {"id": 1, "y": 1}
+    batch = decoder.objects([example, label, {**example, "y": 1}, label, example])
+    assert batch.records["action"].tolist() == [SCORE, LEARN, SCORE | LEARN, LEARN, SCORE]
+
+
+def test_what_a_pattern_carries_from_batch_to_batch_does_not_grow():
+    decoder, x = Decoder(Settings(task="binary")), {"a": 1, "c": "FR"}
+    usual, turned = {"x": x, "y": 1}, {"y": 1, "x": x}
+    sizes = [len(decoder.objects([usual] * 100 + [turned] * 2).text) for _ in range(20)]
+    assert max(sizes) < 2 * sizes[0]
