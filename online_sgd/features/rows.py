@@ -20,7 +20,7 @@ ROW = np.dtype(
     ]
 )
 # Up to eight features with consecutive slots. Their values stand at `offset` among the row's.
-RUN = np.dtype([("slot", "i8"), ("size", "i8"), ("offset", "i8")])
+RUN = np.dtype([("slot", "i4"), ("size", "i4"), ("offset", "i4")])
 
 
 class Rows(Struct):

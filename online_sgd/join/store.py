@@ -11,7 +11,7 @@ A block spells each name once, and its records refer to a name by a quarter of i
 import numpy as np
 
 from .. import limits
-from ..compiled.memory import bytes_at, peek, poke
+from ..compiled.memory import bytes_at, peek, poke, prefetch
 from ..compiled.struct import Array, Entry, function, inline, method
 from ..features.batch import CATEGORY, NUMBER, Batch
 from ..features.names import LONGEST, scramble
@@ -131,6 +131,8 @@ class Store(Blocks):
         numbers, outputs = 0, record.outputs if label else 0
         while numbers < len(terms) and terms[numbers].kind == NUMBER:
             numbers += 1
+        for term in terms[numbers:]:
+            prefetch(self.cache, 2 * (scramble(term.key) & (CACHED_NAMES - 1)))
         at = start + RECORD + 3 * (len(terms) - numbers)
         values = batch.values[record.value :]
         for index in range(1, len(terms)):
@@ -197,6 +199,8 @@ class Store(Blocks):
         """Share the last record's if they are the same: the encoder then looks them up once."""
         record, last = batch.records[batch.count], batch.records[max(batch.count - 1, 0)]
         others -= 3 * numbers
+        for index in range(numbers, record.size):  # they lie all over the block
+            prefetch(block, _name_at(block, others, index))
         same, index = batch.count > 0 and last.size == record.size > 1, record.size - 1
         while same and index >= 0:
             name = _name_at(block, shape if index < numbers else others, index)

@@ -97,7 +97,7 @@ class Reduced(Struct):
         row = rows.rows[soon]
         for line in range(min(row.last - row.first + 1, 16)):
             prefetch(rows.values, row.value + LANES * line)
-            prefetch(rows.runs, row.first + 2 * line)
+            prefetch(rows.runs, row.first + 5 * line)
 
     @inline
     def read(self, at: Span, served: bool) -> Lanes:
