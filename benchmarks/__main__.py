@@ -30,13 +30,22 @@ def race(lab, row, workload, options):
         measures = {name: stack.enter_context(one(lab, workload)) for name, one in contestants.items()}
         runs = rounds(f"{row.title}, {workload.shape}", measures, options.repeats)
     title = row.title, workload.shape, workload.count
-    return [
-        report.Comparison(*title, s, runs[s], row.peer_name, runs["peer"], row.targets[s]) for s in setups
-    ]
+    comparisons = []
+    for setup in setups:
+        comparison = report.Comparison(
+            *title, setup, runs[setup], row.peer_name, runs["peer"], row.targets[setup]
+        )
+        if comparison.missed and row.stages:
+            with row.stages(lab, workload, **SETUPS[setup]) as (measure, _):
+                comparison = comparison._replace(
+                    stages=rounds("stages", {setup: measure}, options.repeats)[setup]
+                )
+        comparisons.append(comparison)
+    return comparisons
 
 
 def figures(lab, row, workload, options):
-    setups = options.setups or ["default"]
+    setups = options.setups or row.setups
     measures = {setup: lambda s=setup: row.measure(lab, workload, **SETUPS[s]) for setup in setups}
     return [
         report.Figure(name, setup, workload.count, values, limit)

@@ -1,5 +1,7 @@
 """Figures that have no peer. Each function measures once, and returns its values in the order of its row."""
 
+import hashlib
+import os
 import random
 import tempfile
 import threading
@@ -7,7 +9,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import wraps
 
 import numpy as np
 import psutil
@@ -16,7 +17,7 @@ import uvloop
 from tests.fixtures.service import online_sgd
 
 from . import load, ours
-from .harness import WARM_UP, backlog, catch_up, check_count, timed
+from .harness import WARM_UP, backlog, catch_up, timed
 
 LONGEST_SECONDS = 600  # of any load
 PAGE_MODEL_SECONDS = 5  # how often the live page asks for /model
@@ -94,37 +95,21 @@ def page(lab, workload, **settings):
     return [100 * (1 - 2 * watched / (alone + alone_again))]
 
 
-def warmed(measure):
-    """For a figure taken in this process: a small run comes first, so that imports are not timed."""
-
-    @wraps(measure)
-    def second_run(lab, workload, **settings):
-        measure(lab, replace(workload, count=WARM_UP), **settings)
-        return measure(lab, workload, **settings)
-
-    return second_run
-
-
-@warmed
 def features(lab, workload, **settings):
     from online_sgd import Model
 
+    ours.learn_file(first := replace(workload, count=WARM_UP), first.file("jsonl"), **settings)  # the imports
     few, many = (replace(workload, shape=f"{size}-categories") for size in ("thousand", "million"))
     quick, slow = (ours.learn_file(stream, stream.file("jsonl"), **settings) for stream in (few, many))
     model, path = Model(task="binary", **settings), lab.folder / "model.safetensors"
-    for x, y in many.block():
-        model.learn_one(x, y)
-    return slow / quick, timed(model.save, path), timed(Model.load, path), path.stat().st_size / 1e6
+    model.learn_many(*zip(*many.block(), strict=True))
+    saving, loading, data = timed(model.save, path), timed(Model.load, path), path.read_bytes()
+    return slow / quick, saving, loading, timed(_bare_round_trip, data, path), len(data) / 1e6
 
 
-@warmed
-def jobs(lab, workload, **settings):
-    path = workload.file("jsonl")
-    with tempfile.TemporaryDirectory(dir=lab.folder) as state:
-        ours.learn_file(workload, path, state=state, **settings)
-        predicting, predictions = ours.command("predict", path, state=state)
-    check_count(predictions.count("\n"), workload)
-    topic = {"kafka": lab.broker().address, "topic": lab.broker().create_topic()}
-    feeding, _ = ours.command("feed", path, target="_label", **topic)
-    network = ours.learn_file(workload, path, hidden=32, **settings)
-    return [workload.count / seconds for seconds in (predicting, feeding, network)]
+def _bare_round_trip(data, path):
+    hashlib.sha256(data)
+    with path.open("wb") as file:
+        file.write(data)
+        os.fsync(file.fileno())
+    hashlib.sha256(path.read_bytes())

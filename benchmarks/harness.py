@@ -71,25 +71,43 @@ def check_count(done, workload):
         raise RuntimeError(f"{done:,} of the {workload.count:,} examples of {workload.shape} went through")
 
 
-def isolated(job, reads=None, **keywords):
-    """A contestant with a process of its own, where `job(workload)` returns the seconds that its work took.
+@contextmanager
+def apart(lab, workload, job, reads=None, **keywords):
+    """A call of `job(workload)` in a process of its own, and the seconds that the process took to start.
 
     `reads` is a file suffix, or "kafka". Start-up is the launch, the imports and a first, tiny run.
     """
 
+    def prepared(workload):
+        if reads == "kafka":
+            return partial(job, workload, **lab.kafka(workload), **keywords)
+        if reads:
+            return partial(job, workload, workload.file(reads), **keywords)
+        return partial(job, workload, **keywords)
+
+    first, whole = prepared(replace(workload, count=WARM_UP)), prepared(workload)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        startup = timed(lambda: process.submit(first).result())
+        yield lambda: process.submit(whole).result(), startup
+
+
+def isolated(job, reads=None, **keywords):
+    """A contestant that runs `apart`, where the job returns the seconds that its work took."""
+
     @contextmanager
     def contestant(lab, workload):
-        def prepared(workload):
-            if reads == "kafka":
-                return partial(job, workload, **lab.kafka(workload), **keywords)
-            if reads:
-                return partial(job, workload, workload.file(reads), **keywords)
-            return partial(job, workload, **keywords)
+        with apart(lab, workload, job, reads, **keywords) as (seconds, startup):
+            yield lambda: Run(workload.count / seconds(), startup)
 
-        first, whole = prepared(replace(workload, count=WARM_UP)), prepared(workload)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            startup = timed(lambda: process.submit(first).result())
-            yield lambda: Run(workload.count / process.submit(whole).result(), startup)
+    return contestant
+
+
+def publishing(job, **keywords):
+    """The same, for a job that writes a file of JSON Lines to a topic."""
+
+    def contestant(lab, workload):
+        topic = {"kafka": lab.broker().address, "topic": lab.broker().create_topic(partitions=PARTITIONS)}
+        return isolated(job, "jsonl", **topic, **keywords)(lab, workload)
 
     return contestant
 

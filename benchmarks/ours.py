@@ -43,6 +43,36 @@ def learn_file(workload, path, **settings):
     return seconds
 
 
+def predict_file(workload, path, **settings):
+    with tempfile.TemporaryDirectory(dir=workload.folder) as state:
+        learn_file(workload, path, state=state, **settings)
+        seconds, predictions = command("predict", path, state=state)
+    check_count(predictions.count('"prediction"'), workload)
+    return seconds
+
+
+def feed(workload, path, **settings):
+    seconds, report = command("feed", path, target="_label", **settings)
+    check_count(int(report.split()[1]), workload)
+    return seconds
+
+
+def save_and_load(workload, path, **settings):
+    from online_sgd import Model
+
+    model, path = Model(task=workload.task, **settings), path.with_suffix(".safetensors")
+    model.learn_many(*zip(*workload.block(), strict=True))
+    return timed(model.save, path) + timed(Model.load, path)
+
+
+def predict_many(workload, path, **settings):
+    from online_sgd import Model
+
+    model, (X, y) = Model(task=workload.task, **settings), pickle.loads(path.read_bytes())
+    model.learn_many(X, y)
+    return timed(model.predict_proba_many, X)
+
+
 def learn_many(workload, path, **settings):
     from online_sgd import Model
 

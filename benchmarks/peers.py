@@ -23,14 +23,46 @@ def _has_categories(workload):
     return any(type(value) is str for value in workload.record().values())
 
 
-def vw_file(workload, path):
+def _vw_pass(workload, path, *arguments):
     """VW's own driver, which parses in one thread and learns in another. Python is not in the loop."""
     parser = ["--json", "--chain_hash"] if path.suffix == ".jsonl" else []
-    start = time.perf_counter()
-    vw = _vw(workload, *parser, "--data", str(path))
-    seconds = time.perf_counter() - start
+    vw = _vw(workload, *parser, "--data", str(path), *arguments)
     check_count(vw.get_weighted_examples(), workload)
+    return vw
+
+
+def vw_file(workload, path, arguments=()):
+    start = time.perf_counter()
+    vw = _vw_pass(workload, path, *arguments)
+    seconds = time.perf_counter() - start
+    vw.finish()
     return seconds
+
+
+def vw_predict(workload, path):
+    model, predictions = (str(path.with_suffix(suffix)) for suffix in (".model", ".predictions"))
+    _vw_pass(workload, path, "--link=logistic").save(model)
+    return vw_file(workload, path, ["--testonly", "--initial_regressor", model, "--predictions", predictions])
+
+
+def vw_save_and_load(workload, path):
+    """Four slots for each of a million features, since VW hashes them."""
+    vw, model = _vw_pass(workload, path, "--bit_precision=22"), str(path.with_suffix(".model"))
+    return timed(vw.save, model) + timed(_vw, workload, "--initial_regressor", model)
+
+
+def producer(workload, path, kafka, topic):
+    from confluent_kafka import Producer
+
+    start, failures = time.perf_counter(), []
+    config = {"bootstrap.servers": kafka, "enable.idempotence": True, "queue.buffering.max.messages": 0}
+    config |= {"delivery.report.only.error": True, "on_delivery": lambda error, _: failures.append(error)}
+    writer = Producer(config)
+    with path.open("rb") as lines:
+        for line in lines:
+            writer.produce(topic, line[:-1])
+    check_count(workload.count - writer.flush() - len(failures), workload)
+    return time.perf_counter() - start
 
 
 def vw_kafka(workload, kafka, topic):
@@ -116,13 +148,15 @@ def river_kafka(workload, kafka, topic):
         return time.perf_counter() - start
 
 
-def scikit_learn(workload, path):
+def scikit_learn(workload, path, predicting=False):
     from sklearn import config_context
     from sklearn.linear_model import SGDClassifier
 
     model = SGDClassifier("log_loss", penalty=None, average=True, shuffle=False)
+    X, y = pickle.loads(path.read_bytes())
     with config_context(assume_finite=True):
-        return timed(model.partial_fit, *pickle.loads(path.read_bytes()), classes=range(workload.classes))
+        seconds = timed(model.partial_fit, X, y, classes=range(workload.classes))
+        return timed(model.predict_proba, X) if predicting else seconds
 
 
 def _serve_river(workload, port):

@@ -19,11 +19,16 @@ class Comparison(NamedTuple):
     peer_name: str
     peer: list
     target: float | None
+    stages: list | None = None  # ours, for each round
 
     @property
     def ratios(self):
         """Within each round, so that a slow spell of the machine falls on both sides."""
         return [ours.rate / peer.rate for ours, peer in zip(self.ours, self.peer, strict=True)]
+
+    @property
+    def missed(self):
+        return self.target is not None and median(self.ratios) < self.target
 
 
 class Figure(NamedTuple):
@@ -70,6 +75,19 @@ def _comparison(c):
     }
 
 
+def _limit(c):
+    limit, peer = median(stages.limit for stages in c.stages), median(run.rate for run in c.peer)
+    times = zip(("Read", "Decode", "Model"), zip(*c.stages, strict=True), strict=True)
+    return {
+        "Missed": f"{c.title}, {c.shape}, {_number(c.examples)}",
+        "Setup": c.setup,
+        **{f"{stage} (ns)": f"{median(values):,.0f}" for stage, values in times},
+        "Limit per second": _spread([stages.limit for stages in c.stages]),
+        "Limit over peer": _number(limit / peer),
+        "Ours over limit": f"{median(run.rate for run in c.ours) / limit:.0%}",
+    }
+
+
 def _figure(f):
     return {
         "Figure": f.name,
@@ -81,7 +99,9 @@ def _figure(f):
 
 
 def markdown(comparisons, figures):
-    tables = [table(lines) for lines in ([*map(_comparison, comparisons)], [*map(_figure, figures)]) if lines]
+    limits = [_limit(c) for c in comparisons if c.stages]
+    parts = [*map(_comparison, comparisons)], limits, [*map(_figure, figures)]
+    tables = [table(lines) for lines in parts if lines]
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     machine = f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}"
     return "\n".join(
@@ -94,7 +114,7 @@ def chart(comparisons, path):
 
     groups = {}
     for c in comparisons:
-        groups.setdefault(f"{c.title}, {c.shape}\nagainst {c.peer_name}", []).append(c)
+        groups.setdefault(f"{c.title}, {c.shape}, {_number(c.examples)}\nagainst {c.peer_name}", []).append(c)
     canvas = Canvas(figsize=(9, 1.3 + 0.2 * len(comparisons) + 0.12 * len(groups)), layout="constrained")
     axes, y, ticks = canvas.subplots(), 0, []
     for group in groups.values():

@@ -1,5 +1,6 @@
 """Arrays, sparse matrices, data frames and lists as batches. Each row means what it would to `learn_one`."""
 
+import math
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -11,7 +12,8 @@ from . import matrices
 from .features.batch import Batch
 from .features.decoder import Decoder
 
-ROWS = 8192
+ROWS, CELLS = 8192, 1 << 17  # the most in a batch, though it has at least LEAST rows
+LEAST = 256
 
 
 def batches(decoder: Decoder, X: Any, **others: Any) -> Generator[tuple[int, Batch], None, None]:
@@ -25,19 +27,21 @@ def batches(decoder: Decoder, X: Any, **others: Any) -> Generator[tuple[int, Bat
     for name, values in others.items():
         if len(values) != count:
             raise ValueError(f"X has {count} rows, but {name} has {len(values)}")
+    cells = features.nnz if hasattr(features, "nnz") else math.prod(getattr(features, "shape", [count]))
+    rows = min(ROWS, max(LEAST, CELLS * count // max(cells, 1)))
 
     def decode(first: int) -> Batch:
-        part = slice(first, first + ROWS)
+        part = slice(first, first + rows)
         return _decode(decoder, features[part], {name: values[part] for name, values in others.items()})
 
     batch = decode(0)
     # The caller's work on one batch releases the GIL, so the next is decoded meanwhile.
     with ThreadPoolExecutor(1, "decode") as pool:
-        for first in range(ROWS, count, ROWS):
+        for first in range(rows, count, rows):
             ahead = pool.submit(decode, first)
-            yield first - ROWS, batch
+            yield first - rows, batch
             batch = ahead.result()
-    yield max(count - 1, 0) // ROWS * ROWS, batch
+    yield max(count - 1, 0) // rows * rows, batch
 
 
 def _column(values: Any) -> Any:

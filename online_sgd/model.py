@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import msgspec
 import numpy as np
 
 from . import replies, summary
@@ -27,8 +26,6 @@ from .summary import Vitals
 
 if TYPE_CHECKING:
     from .solvers.fitting import Solution
-
-encode_json = msgspec.json.Encoder().encode
 
 
 def _raise_first(rejects: list[Reject], first: int) -> None:
@@ -188,14 +185,14 @@ class Model:
 
     def predict(self, batch: Batch) -> list[Reply]:
         """The HTTP reply for each record."""
-        return [replies.reply(self, served) for served in self.serve(batch).tolist()]
+        return replies.build(self, self.serve(batch).tolist())
 
     def answer(self, body: bytes) -> bytes:
         """The JSON reply to a JSON record, or to a list of them."""
         batch = self._requests.one(body, messages.pack_json)
         if batch.count == 1 and self._requests.single:
-            return encode_json(replies.reply(self, self._serve_one(batch)))
-        return encode_json(self.predict(batch))
+            return replies.encode(replies.build(self, [self._serve_one(batch)])[0])
+        return replies.encode(self.predict(batch))
 
     def _task(self, caller: str) -> str:
         if self.settings.task == "regression":

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from online_sgd.errors import Error
@@ -12,38 +13,67 @@ from ..files.progress import progress
 from ..files.reader import Reader
 from ..files.roles import Roles
 from ..settings import FeedOptions
+from ..sources.kafka.client import UnavailableError
 from ..sources.kafka.sink import KafkaSink
 
 log = logging.getLogger(__name__)
 
 BURSTS_PER_SECOND = 50
+IN_FLIGHT = 4
+
+Burst = list[tuple[int, bytes]]  # each message with its place in the file
 
 
 def main(options: FeedOptions) -> None:
-    sent = left_out = last = 0
+    sent = last = 0
+    left_out: list[int] = []
     with (
         Reader(options.file, options, Roles.of(options.given)) as reader,
         closing(KafkaSink(options)) as sink,
         progress(reader, lambda: f"{sent:,} messages") as show,
     ):
-        pace = Pace(options.rate)
         try:
-            for read in reader.format.pieces(0):
-                piece = read()
-                for place, why in piece.unreadable.items():
-                    log.warning("left out %s: %s", reader.locate(place), why)
-                    left_out += 1
-                for burst in pace.bursts(messages(piece)):
-                    sink.append([message for _, message in burst])
-                    sent, last = sent + len(burst), burst[-1][0]
-                    show()
+            for burst in _confirmed(sink, _bursts(reader, Pace(options.rate), left_out)):
+                sent, last = sent + len(burst), burst[-1][0]
+                show()
         except (Error, KeyboardInterrupt):
             if sent:
                 log.warning("the topic holds everything up to %s, and perhaps some more", reader.locate(last))
             raise
     if not sent:
         raise Error(f"{reader.name} holds no {'readable ' if left_out else ''}records")
-    print(f"published {sent} messages to {options.topic}" + (f", left out {left_out}" if left_out else ""))
+    print(f"published {sent} messages to {options.topic}" + f", left out {len(left_out)}" * bool(left_out))
+
+
+def _bursts(reader: Reader, pace: "Pace", left_out: list[int]) -> Iterator[Burst]:
+    for read in reader.format.pieces(0):
+        piece = read()
+        for place, why in piece.unreadable.items():
+            log.warning("left out %s: %s", reader.locate(place), why)
+            left_out.append(place)
+        yield from pace.bursts(messages(piece))
+
+
+def _confirmed(sink: KafkaSink, bursts: Iterator[Burst]) -> Iterator[Burst]:
+    """Each burst once the topic holds it. The next few are on their way meanwhile."""
+    flying: deque[tuple[Burst, Callable[[], None]]] = deque()
+
+    def land(keep: int) -> Iterator[Burst]:
+        while len(flying) > keep:
+            burst, confirm = flying.popleft()
+            confirm()
+            yield burst
+
+    try:
+        for burst in bursts:
+            flying.append((burst, sink.send([(message, None) for _, message in burst])))
+            yield from land(IN_FLIGHT)
+    except UnavailableError:
+        raise
+    except Error:  # the file's fault, so what came before it still counts
+        yield from land(0)
+        raise
+    yield from land(0)
 
 
 class Pace:
@@ -51,7 +81,7 @@ class Pace:
         self._rate = rate
         self._due = 0.0
 
-    def bursts(self, messages: list[tuple[int, bytes]]) -> Iterator[list[tuple[int, bytes]]]:
+    def bursts(self, messages: Burst) -> Iterator[Burst]:
         """Yield the messages in groups, each when it is due."""
         size = max(int(self._rate / BURSTS_PER_SECOND) if self._rate else len(messages), 1)
         for start in range(0, len(messages), size):

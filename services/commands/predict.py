@@ -3,10 +3,9 @@
 import sys
 from typing import Any
 
-import msgspec
-
 from online_sgd import Model
 from online_sgd.errors import Error
+from online_sgd.replies import lines
 
 from .. import report, state
 from ..files.progress import progress
@@ -18,13 +17,13 @@ from ..skips import Skips
 
 def main(options: PredictOptions) -> None:
     model = state.load(options.state).model
-    encoder, skips, predicted = msgspec.json.Encoder(), Skips(), 0
+    skips, predicted = Skips(), 0
     with (
         Reader(options.file, options, Roles.of(dict(model.settings), labelled=False)) as reader,
         progress(reader, lambda: f"{predicted:,} predictions", wanted=not sys.stdout.isatty()) as show,
     ):
         for block in filter(None, reader.blocks(model.settings)):
-            sys.stdout.buffer.write(encoder.encode_lines(replies(model, block, reader.format.unit)))
+            sys.stdout.buffer.write(lines(replies(model, block, reader.format.unit)))
             sys.stdout.buffer.flush()
             skips.add(block.rejects(), reader.locate)
             predicted += len(block.batch)

@@ -71,8 +71,8 @@ class Reader(Protocol):
 class Writer(Protocol):
     """Threads may share one."""
 
-    def write(self, messages: Sequence[Message]) -> None:
-        """Wait for all in-sync replicas, and raise if a message failed."""
+    def send(self, messages: Sequence[Message]) -> Callable[[], None]:
+        """Queue them. The call returned waits for all in-sync replicas, and raises if a message failed."""
 
     def close(self) -> None: ...
 

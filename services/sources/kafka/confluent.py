@@ -1,7 +1,7 @@
 """The adapter for confluent-kafka."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -210,7 +210,7 @@ class Writer:
                     break
                 time.sleep(0.1)
 
-    def write(self, messages: Sequence[Message]) -> None:
+    def send(self, messages: Sequence[Message]) -> Callable[[], None]:
         outcomes: list[KafkaError | None] = []
 
         def report(error: KafkaError | None, _: object) -> None:
@@ -221,10 +221,14 @@ class Writer:
                 self._producer.produce(self._topic, value, headers=headers, on_delivery=report)  # type: ignore[arg-type]
         except KafkaException as error:
             raise UnavailableError(_cause(error.args[0])) from None
-        while len(outcomes) < len(messages):
-            self._producer.poll(0.002)  # short, since another thread's poll may take these reports
-        for failure in filter(None, outcomes):
-            raise UnavailableError(_cause(failure))
+
+        def confirm() -> None:
+            while len(outcomes) < len(messages):
+                self._producer.poll(0.002)  # short, since another thread's poll may take these reports
+            for failure in filter(None, outcomes):
+                raise UnavailableError(_cause(failure))
+
+        return confirm
 
     def close(self) -> None:
         self._producer.purge()

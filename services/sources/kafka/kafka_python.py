@@ -4,7 +4,7 @@ import logging
 import re
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from operator import attrgetter
 from typing import Any
@@ -219,22 +219,33 @@ class Writer:
         with suppress(errors.KafkaError):
             self._producer.partitions_for(topic)
 
-    def write(self, messages: Sequence[Message]) -> None:
-        try:
+    def send(self, messages: Sequence[Message]) -> Callable[[], None]:
+        with _unavailable():
             futures = [
                 # The client wants a key or a value.
                 self._producer.send(self._topic, value, b"" if value is None else None, headers)
                 for value, headers in messages
             ]
+
+        @_unavailable()
+        def confirm() -> None:
             for future in futures:
                 if not future.succeeded():
                     future.get(self._patience)
-        except errors.KafkaError as error:
-            raise UnavailableError(str(error)) from None
+
+        return confirm
 
     def close(self) -> None:
         with suppress(errors.KafkaError):
             self._producer.close(timeout=0)
+
+
+@contextmanager
+def _unavailable() -> Iterator[None]:
+    try:
+        yield
+    except errors.KafkaError as error:
+        raise UnavailableError(str(error)) from None
 
 
 @contextmanager

@@ -2,9 +2,9 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from threading import Condition, Lock, Thread
 
@@ -33,10 +33,19 @@ class KafkaSink:
 
     def write(self, messages: Sequence[Message]) -> None:
         """Return once all in-sync replicas hold the messages."""
+        self.send(messages)()
+
+    def send(self, messages: Sequence[Message]) -> Callable[[], None]:
+        """Begin a `write`, which the call returned finishes."""
         with self._lock:
             writer = self._writer = self._writer or self._connect()
+        with self._guard(writer):
+            return self._guard(writer)(writer.send(messages))
+
+    @contextmanager
+    def _guard(self, writer: Writer) -> Iterator[None]:
         try:
-            writer.write(messages)
+            yield
         except UnavailableError as fault:
             # An idempotent producer may never recover. It closes once other threads have let go of it.
             if self._writer is writer:
