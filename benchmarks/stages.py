@@ -85,7 +85,7 @@ def _arrays(workload, path, learning, **settings):
         model.learn_many(X, y)
     clock = Clock("decode")
     for _, batch in frames.batches(Decoder(model.settings, learning), X, y=y if learning else None):
-        clock("model", model.learn if learning else model.serve, batch)
+        clock("model", model.learn if learning else model.learner.serve, batch)
     return clock.stages(workload)
 
 

@@ -12,7 +12,7 @@ from . import limits
 from .compiled.struct import Array, Struct
 from .errors import BadRecordError, DivergedError
 from .features import encoder as needs
-from .features.batch import LEARN, NUMBER, Batch, Reject
+from .features.batch import LEARN, NUMBER, SCORE, Batch, Reject
 from .features.encoder import Encoder
 from .features.fields import Fields
 from .features.names import LONGEST
@@ -22,7 +22,7 @@ from .methods.judging import build_mixture
 from .methods.member import Member
 from .methods.teams import Team, plan
 from .metrics import METRICS
-from .pipeline import FAILED, Pipeline
+from .pipeline import FAILED, NOWHERE, Pipeline
 from .settings import Settings
 
 NAME_BYTES = 8 + 1 + 8 + 16 + TEXT_BYTES  # a slot's key, kind, bound, share of the table, and text
@@ -66,13 +66,34 @@ class Learner:
         return {"encoder": self.encoder, **members, "mixture": self.mixture}
 
     def run(self, batch: Batch, start: int, stop: int, allowed: int, rejects: list[Reject]) -> int:
-        """Take records through, and return where to go on from. Scoring alone leaves them all in `rows`."""
+        """Take records through, and return where to go on from."""
         tally = self.fields.learned if allowed & LEARN else self.fields.asked
         reached = self.pipeline.run(batch, start, stop, allowed, tally)
         if reached == FAILED:
             diverged = allowed & LEARN or self.diverged
             raise DivergedError(self._divergence()) if diverged else BadRecordError(OVERFLOW)
         return self._unblock(batch, start, rejects) if reached == start < stop else reached
+
+    def serve(self, batch: Batch) -> Array:
+        """For each record, the probabilities (of 1, or of each class) or the predictions."""
+        served, rejects, start = np.empty((batch.count, self.outputs)), list[Reject](), 0
+        try:
+            while start < batch.count and not rejects:
+                self.pipeline.served = served  # each time, since making room replaces the pipeline
+                start = self.run(batch, start, batch.count, SCORE, rejects)
+        finally:
+            self.pipeline.served = NOWHERE
+        if rejects or not np.isfinite(served).all():
+            raise BadRecordError(rejects[0].detail if rejects else OVERFLOW)
+        return served
+
+    def serve_one(self, batch: Batch) -> list[float]:
+        """The same for a batch of one, with less ado."""
+        if self.pipeline.run(batch, 0, 1, SCORE, self.fields.asked) == 1:
+            served: list[float] = self.rows.served[0].tolist()
+            if math.isfinite(sum(served)):
+                return served
+        return list(self.serve(batch)[0].tolist())
 
     def encode(self, batch: Batch, start: int, stop: int, allowed: int, rejects: list[Reject]) -> int:
         """`run` without the members: only the names, classes and scalers learn."""

@@ -19,7 +19,7 @@ from .features import messages
 from .features.batch import LEARN, SCORE, Batch, Reject
 from .features.decoder import Decoder
 from .join.stage import Join
-from .learner import OVERFLOW, Learner
+from .learner import Learner
 from .replies import Reply
 from .settings import Settings
 from .summary import Vitals
@@ -66,10 +66,10 @@ class Model:
 
     def predict_one(self, x: Any) -> Any:
         """A number (or a list, for several outputs), 1 or 0, or a class (None before the first)."""
-        return replies.prediction(self, self._serve_one(self._questions.one({"x": x})))
+        return replies.prediction(self, self.learner.serve_one(self._questions.one({"x": x})))
 
     def predict_proba_one(self, x: Any) -> dict[Any, float]:
-        served = self._serve_one(self._questions.one({"x": x}))
+        served = self.learner.serve_one(self._questions.one({"x": x}))
         if self._task("predict_proba_one") == "binary":
             return {0: 1 - served[0], 1: served[0]}
         return dict(zip(self.classes.values(), served, strict=False))
@@ -133,7 +133,7 @@ class Model:
         with closing(frames.batches(self._questions, X)) as batches:
             for first, batch in batches:
                 _raise_first(batch.rejects, first)
-                parts.append(self.serve(batch))
+                parts.append(self.learner.serve(batch))
         return np.concatenate(parts)
 
     # Decoded batches, for the service.
@@ -162,36 +162,15 @@ class Model:
             start = self.learner.run(batch, start, stop, SCORE | LEARN, rejects)
         return rejects
 
-    def serve(self, batch: Batch) -> Array:
-        """For each record, the probabilities (of 1, or of each class) or the predictions."""
-        learner, rejects, start = self.learner, list[Reject](), 0
-        served = np.empty((batch.count, learner.outputs))
-        while start < batch.count:
-            reached = learner.run(batch, start, batch.count, SCORE, rejects)
-            if rejects:
-                raise BadRecordError(rejects[0].detail)
-            served[start:reached], start = learner.rows.served[: reached - start], reached
-        if not np.isfinite(served).all():
-            raise BadRecordError(OVERFLOW)
-        return served
-
-    def _serve_one(self, batch: Batch) -> list[float]:
-        learner = self.learner
-        if learner.pipeline.run(batch, 0, 1, SCORE, self.fields.asked) == 1:
-            served: list[float] = learner.rows.served[0].tolist()
-            if math.isfinite(sum(served)):
-                return served
-        return list(self.serve(batch)[0].tolist())
-
     def predict(self, batch: Batch) -> list[Reply]:
         """The HTTP reply for each record."""
-        return replies.build(self, self.serve(batch).tolist())
+        return replies.build(self, self.learner.serve(batch).tolist())
 
     def answer(self, body: bytes) -> bytes:
         """The JSON reply to a JSON record, or to a list of them."""
         batch = self._requests.one(body, messages.pack_json)
         if batch.count == 1 and self._requests.single:
-            return replies.encode(replies.build(self, [self._serve_one(batch)])[0])
+            return replies.encode(replies.build(self, [self.learner.serve_one(batch)])[0])
         return replies.encode(self.predict(batch))
 
     def _task(self, caller: str) -> str:

@@ -6,12 +6,13 @@ import numpy as np
 
 from .compiled.runtime import release_gil, take_gil
 from .compiled.struct import Array, Struct, invoke, method
-from .features.batch import LEARN, Batch
+from .features.batch import Batch
 from .features.encoder import Encoder
 from .features.rows import Rows
 from .features.tally import Tally
 
 FAILED = -1
+NOWHERE = np.zeros((0, 0))
 
 
 class Pipeline(Struct):
@@ -20,14 +21,16 @@ class Pipeline(Struct):
     encoder: Encoder
     rows: Rows
     stages: Array
+    served: Array  # by record and output, for a caller who wants them all; else empty
 
     def __init__(self, encoder: Encoder, rows: Rows, stages: Sequence[Struct]) -> None:
         self.encoder, self.rows, self.kept = encoder, rows, stages
+        self.served = NOWHERE
         self.stages = np.array([stage.addresses("process", rows) for stage in stages])
 
     @method
     def run(self, batch: Batch, start: int, stop: int, allowed: int, tally: Tally) -> int:
-        """Return how far it got, or FAILED if a stage did. Scoring alone stops once `rows` is full."""
+        """Return how far it got, or FAILED if a stage did."""
         thread, rows = release_gil(stop - start), self.rows
         while start < stop:
             start = self.encoder.encode(batch, start, stop, allowed, rows)
@@ -36,7 +39,12 @@ class Pipeline(Struct):
                 if not invoke(self.stages[stage, 0], self.stages[stage, 1], rows):
                     start = FAILED
                     break
-            if start == FAILED or self.encoder.need or not allowed & LEARN:
+            if start == FAILED:
+                break
+            for row in range(rows.count if len(self.served) else 0):
+                for output in range(self.served.shape[1]):
+                    self.served[start - rows.count + row, output] = rows.served[row, output]
+            if self.encoder.need:
                 break
         take_gil(thread)
         return start

@@ -154,7 +154,7 @@ def test_every_setting_of_a_member_is_tried():
 
 def test_a_setting_acts_or_is_refused(settings):
     batch = decode(settings)
-    usual = trained(settings, batch).serve(batch)
+    usual = trained(settings, batch).learner.serve(batch)
     changes = OTHER_VALUES | {name: value for name, value in SHAPES.items() if name in settings}
     for name, value in changes.items():
         # The teams of auto are other members, each checked here under its own name.
@@ -166,4 +166,4 @@ def test_a_setting_acts_or_is_refused(settings):
             "average_decay",
         )
         if accepted(settings | {name: value}) and not other_team:
-            assert not np.allclose(trained(settings | {name: value}, batch).serve(batch), usual), name
+            assert not np.allclose(trained(settings | {name: value}, batch).learner.serve(batch), usual), name
