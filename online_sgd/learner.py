@@ -1,21 +1,18 @@
-"""The learned state, and the loop that takes a batch through it: encode, score and update, mix, measure."""
+"""The learned state, and how a batch is taken through it."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
-from . import limits
+from . import needs
 from .compiled.struct import Array, Struct
 from .errors import BadRecordError, DivergedError
-from .features import encoder as needs
-from .features.batch import LEARN, NUMBER, SCORE, Batch, Reject
+from .features.batch import LEARN, SCORE, Batch, Reject
 from .features.encoder import Encoder
 from .features.fields import Fields
-from .features.names import LONGEST
 from .features.rows import Rows
 from .features.vocabulary import FIRST_CAPACITY, TEXT_BYTES, Move
 from .methods.judging import build_mixture
@@ -101,69 +98,9 @@ class Learner:
         return self._unblock(batch, start, rejects) if reached == start < stop else reached
 
     def _unblock(self, batch: Batch, row: int, rejects: list[Reject]) -> int:
-        if refusal := self._meet_need(batch, row):
+        if refusal := needs.meet(self, batch, row):
             rejects.append(batch.reject(row, *refusal))
         return row + bool(refusal)
-
-    def _meet_need(self, batch: Batch, row: int) -> tuple[str, str] | None:
-        """Do what the encoder needs before this record, or give the reason why it is refused."""
-        encoder, record = self.encoder, batch.records[row]
-        match encoder.need:
-            case needs.MORE_VALUES:
-                self._allot(2 * len(self.rows.values))
-            case needs.MORE_SLOTS:
-                self._make_room(self.outputs, True)
-            case needs.FIRST_EXAMPLE:
-                outputs, tickets = int(record["outputs"]), len(self.mixture.ledger)
-                teams = plan(self.settings, encoder.layout.size, encoder.layout.numbers, outputs)
-                members = [team.build(self.settings) for team in teams]
-                stays = self._affordable(teams, members, encoder.vocabulary.capacity, outputs)
-                self.recruit(list(compress(teams, stays)), outputs, list(compress(members, stays)))
-                for index, member in enumerate(self.members):
-                    member.initialise(
-                        encoder.vocabulary.names.count, np.random.default_rng([self.settings.seed, index])
-                    )
-                    if self.opening:
-                        member.start_at(self.opening)
-                self.mixture.reserve(tickets)
-                encoder.born = True
-            case needs.NEW_CLASS if encoder.classes.count < limits.CLASSES:
-                classes, name = encoder.classes, record["category"]
-                count = classes.count
-                classes.resize(np.arange(count), count + 1, int(classes.bounds[count]) + LONGEST)
-                classes.add(int(name["key"]), int(name["kind"]))
-                classes.extend(batch.text, int(name["begin"]), int(name["end"]))
-                self._make_room(count + 1, False)
-            case needs.NEW_CLASS:
-                return "too_many_classes", f"its class would be one more than the limit of {limits.CLASSES}"
-            case needs.WRONG_OUTPUTS:
-                return (
-                    "bad_label",
-                    f"the label has {record['outputs']} numbers, and the model has {self.outputs}",
-                )
-            case needs.TOO_WIDE:
-                return "too_large", f"the record's feature map has over {2 * limits.FEATURES} features"
-            case needs.OFF_THE_GRID if encoder.born or not self._lay_grid(batch, row):
-                return (
-                    "bad_feature",
-                    f"--shape wants the same {encoder.grid} numbers each time, and no other features",
-                )
-        return None
-
-    def _lay_grid(self, batch: Batch, row: int) -> bool:
-        """Number the inputs of --shape by their names, in natural order: p2 comes before p10."""
-        terms = batch.terms[batch.records[row]["term"] :][1 : batch.records[row]["size"]]
-        if len(terms) != self.encoder.grid or (terms["kind"] != NUMBER).any():
-            return False
-        texts = [batch.text[term["begin"] : term["end"]].tobytes() for term in terms]
-        padded = [re.sub(rb"\d+", lambda digits: digits[0].zfill(12), text) for text in texts]
-        self._move(Move(np.arange(1), max(FIRST_CAPACITY, len(terms) + 1)), self.outputs)
-        names = self.encoder.vocabulary.names
-        names.resize(np.arange(1), len(names.keys), sum(map(len, texts)) + LONGEST)
-        for term in terms[sorted(range(len(terms)), key=padded.__getitem__)]:
-            names.add(int(term["key"]), NUMBER)
-            names.extend(batch.text, int(term["begin"]), int(term["end"]))
-        return True
 
     def recruit(self, teams: Sequence[Team], outputs: int, built: list[Member] | None = None) -> None:
         """Start these members from nothing."""
@@ -181,15 +118,15 @@ class Learner:
     def _stay(self) -> Move:
         return Move(np.arange(self.encoder.vocabulary.names.count), self.encoder.vocabulary.capacity)
 
-    def _affordable(self, teams: list[Team], members: list[Member], slots: int, outputs: int) -> list[bool]:
+    def affordable(self, teams: list[Team], members: list[Member], slots: int, outputs: int) -> list[bool]:
         budget, others = self.settings.memory_mb << 20, zip(teams[1:], members[1:], strict=True)
         return [True, *(team.affordable(member, slots, outputs, budget) for team, member in others)]
 
-    def _make_room(self, outputs: int, growing: bool) -> None:
+    def make_room(self, outputs: int, growing: bool) -> None:
         """For more names, or more classes. What is shed or dropped depends only on the data so far."""
         vocabulary, budget = self.encoder.vocabulary, self.settings.memory_mb << 20
         wanted = vocabulary.capacity * (2 if growing and vocabulary.short else 1)
-        stays = self._affordable(self.teams, self.members, wanted, outputs)
+        stays = self.affordable(self.teams, self.members, wanted, outputs)
         fixed, first = (
             sum(m.bytes(slots, outputs) for m in compress(self.members, stays)) for slots in (0, 1)
         )
@@ -197,11 +134,9 @@ class Learner:
         # However small the budget, the vocabulary holds the record at hand.
         limit = max(fitting, FIRST_CAPACITY, 2 * self.encoder.layout.size * growing)
         self._regroup(stays, self.outputs)
-        self._move(
-            vocabulary.plan(limit) if growing or limit < vocabulary.capacity else self._stay(), outputs
-        )
+        self.move(vocabulary.plan(limit) if growing or limit < vocabulary.capacity else self._stay(), outputs)
 
-    def _move(self, move: Move, outputs: int) -> None:
+    def move(self, move: Move, outputs: int) -> None:
         self.encoder.resize(move)
         for member in self.members:
             member.resize(move, outputs)
@@ -220,9 +155,10 @@ class Learner:
         self.encoder.label_scaler.rearrange(lambda old: np.pad(old, (0, outputs - len(old))))
         self.metrics.resize(outputs)
         self.outputs = outputs
-        self._allot(len(self.rows.values))
+        self.allot(len(self.rows.values))
 
-    def _allot(self, values: int) -> None:
+    def allot(self, values: int) -> None:
+        """Make rows that hold so many values."""
         vars(self).pop("pipeline", None)
         self.rows = Rows(self.outputs, len(self.mixture.weights), values)
         self.encoder.layout.slots = np.zeros(values, np.int64)

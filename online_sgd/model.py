@@ -84,9 +84,8 @@ class Model:
             for first, batch in batches:
                 bad = batch.rejects[:1]
                 stop = int(np.searchsorted(batch.messages, bad[0].index)) if bad else batch.count
-                refused = (
-                    self.learn(batch, 0, stop) if self.settings.delay else self._learn(batch, 0, stop, 1)
-                )
+                delayed = self.settings.delay
+                refused = self.learn(batch, 0, stop) if delayed else self._learn(batch, 0, stop, patience=1)
                 _raise_first(refused or bad, first)
 
     def flush(self) -> None:
@@ -156,9 +155,10 @@ class Model:
         """The same work as short batches to `learn`, one by one. Other threads may predict between them."""
         return self.join.batches(self.learner, batch, 0, batch.count) if self.join else [batch]
 
-    def _learn(self, batch: Batch, start: int, stop: int, most_refused: float = math.inf) -> list[Reject]:
+    def _learn(self, batch: Batch, start: int, stop: int, patience: float = math.inf) -> list[Reject]:
+        """Stop after so many refusals."""
         rejects: list[Reject] = []
-        while start < stop and len(rejects) < most_refused:
+        while start < stop and len(rejects) < patience:
             start = self.learner.run(batch, start, stop, SCORE | LEARN, rejects)
         return rejects
 
@@ -212,8 +212,8 @@ class Model:
     def warm(self) -> None:
         """Compile, or load from the cache, all that learning and predicting will call."""
         twin = Model(**self.settings.own())
-        for record in ({"x": {"a": 1}, "y": 1}, 0):
-            batch = twin._examples.objects([record])
+        for record in (b'{"x": {"a": 1}, "y": 1}', b"0"):
+            batch = twin._examples.messages([record])
             twin._learn(batch, 0, batch.count)
         twin.learner.recruit(self.learner.teams, 1)
         twin.learner.run(twin._examples.objects([]), 0, 0, SCORE | LEARN, [])

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .compiled.binding import invoke
 from .compiled.runtime import release_gil, take_gil
-from .compiled.struct import Array, Struct, invoke, method
+from .compiled.struct import Array, Struct, method
 from .features.batch import Batch
 from .features.encoder import Encoder
 from .features.rows import Rows

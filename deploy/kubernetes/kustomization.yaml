@@ -14,7 +14,7 @@ labels:
 images:
   - name: online-sgd
     newName: registry.example.com/online-sgd
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 # Any flag can be set here. A change renames the map, which restarts the learner.
 configMapGenerator:

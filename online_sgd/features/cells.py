@@ -1,14 +1,14 @@
-"""The features of one record, gathered from its fields and put in canonical order."""
+"""The features of one record, gathered from its fields."""
 
 import numpy as np
 
 from .. import limits
-from ..compiled.lanes import LANES, lanes, span, total, used, where
 from ..compiled.memory import word_at
 from ..compiled.struct import Array, Entry, Struct, function, inline, method
 from .batch import CATEGORY, FLAG, NUMBER, TERM
 from .calendar import UNKNOWN, Calendar
 from .names import absorb, combine, scramble
+from .order import Order
 from .roles import CATEGORICAL, CROSS, NUMERIC, TEXT
 from .tape import BOOLEAN, INTEGER, MOMENT, STRING
 from .text import NUMBER_BYTES, Text
@@ -17,7 +17,6 @@ from .text import NUMBER_BYTES, Text
 FINE, NO_ROOM, TOO_MANY, TOO_LONG, NOT_A_NUMBER, TOO_GREAT, TWICE = range(7)
 
 INTERCEPT = 0  # its key
-FEW = 128
 CALENDAR = np.frombuffer(
     b".hour=\0\0\0\0\0\0\0\0.weekday=\0\0\0\0\0.hour_of_week=.month=\0\0\0\0\0\0\0", np.uint8
 )
@@ -50,14 +49,19 @@ class Cells(Struct):
     calendar: Calendar
     cells: Array
     count: int
-    order: Array  # of the cells; the last record's, since it usually fits the next
-    ordered: int
-    ranks: Array
+    order: Order
 
     def __init__(self, text: Text, timezone: str) -> None:
         self.text, self.calendar = text, Calendar(timezone)
-        self.cells, self.order = np.zeros(0, CELL), np.zeros(0, np.int64)
-        self.ranks = np.zeros(FEW)
+        self.reserve(256)
+
+    def reserve(self, size: int) -> None:
+        self.cells, self.order = np.zeros(size, CELL), Order(size)
+
+    @inline
+    def ranked(self, rank: int) -> Entry:
+        """The cell with so many before it, once they are sorted."""
+        return self.cells[self.order.indices[rank]]
 
     @inline
     def clear(self) -> None:
@@ -222,50 +226,3 @@ class Cells(Struct):
                         if problem != FINE:
                             return problem
         return FINE
-
-    @inline
-    def _before(self, left: int, right: int) -> bool:
-        a, b = self.cells[left], self.cells[right]
-        return bool(a.rank < b.rank or (a.rank == b.rank and a.term.key < b.term.key))
-
-    @inline
-    def _is_sorted(self) -> bool:
-        at = 1
-        while at < self.count and not self._before(self.order[at], self.order[at - 1]):
-            at += 1
-        return at >= self.count
-
-    @inline
-    def _count_off(self) -> None:
-        """Put each cell after as many as have a lower rank. For a few, that beats a sort's wrong guesses."""
-        ranks, count = self.ranks, self.count
-        for at in range(1, count):  # as floats, these bits compare as they do as integers
-            ranks[at], self.order[at] = np.int64(self.cells[at].rank).view(np.float64), 0
-        for at in range(1, count):
-            lower = lanes(0.0)
-            for start in range(1, count, LANES):
-                others = span(start, count - start)
-                lower += where(used(others) & (ranks[others] < ranks[at]), 1.0, 0.0)
-            place = 1 + int(total(lower))
-            while self.order[place]:
-                place += 1
-            self.order[place] = at
-
-    @method
-    def sort(self) -> None:
-        order, count = self.order, self.count
-        if self.ordered != count:
-            for at in range(count):
-                order[at] = at
-        self.ordered = count
-        if count <= FEW and not self._is_sorted():
-            self._count_off()
-        gap = 1 if self._is_sorted() else count
-        while gap > 1:  # Shell's sort, which needs no memory
-            gap = max(1, gap * 4 // 11)
-            for start in range(gap, count):
-                cell, at = order[start], start
-                while at >= gap and self._before(cell, order[at - gap]):
-                    order[at] = order[at - gap]
-                    at -= gap
-                order[at] = cell

@@ -67,7 +67,7 @@ class Decoder:
         joining = labelled and settings.join_seconds
         self._reader = HalfReader(settings) if joining else reader.Reader(settings, labelled)
         self._batch = Batch(4096)
-        self._grow()
+        self._reader.text.data = self._batch.text
 
     def messages(self, values: Sequence[bytes | None], stamps: Array | None = None) -> Batch:
         """JSON messages, each a record or a list of them. A join may be given each one's `halves.STAMP`."""
@@ -152,14 +152,12 @@ class Decoder:
         needs["labels"] = state.outputs + limits.OUTPUTS
         short = [name for name, need in needs.items() if need + 1 >= len(getattr(batch, name))]
         if record == len(state.cells.cells) <= limits.FEATURES:
-            size = min(max(256, 2 * record), limits.FEATURES + 1)
-            state.cells.cells, state.cells.order = np.zeros(size, cells.CELL), np.zeros(size, np.int64)
-            state.cells.ordered = 0
+            state.cells.reserve(min(2 * record, limits.FEATURES + 1))
         elif not short:
             short = ["text"]
         for name in short:
             old = getattr(batch, name)
-            setattr(batch, name, np.concatenate([old, np.zeros(max(4096, len(old)), old.dtype)]))
+            setattr(batch, name, np.concatenate([old, np.zeros(len(old), old.dtype)]))
         state.text.data = batch.text
 
     def _release(self, rejects: list[Reject]) -> Batch:

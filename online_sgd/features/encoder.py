@@ -1,8 +1,8 @@
 """From a batch to rows: names become slots, and values are scaled and mapped."""
 
 from .. import limits
-from ..compiled.lanes import LANES, Lanes, Span, lanes, span
-from ..compiled.struct import Entry, Saved, Struct, inline, method
+from ..compiled.lanes import LANES, span
+from ..compiled.struct import Array, Entry, Saved, Struct, inline, method
 from ..settings import Settings
 from .batch import LEARN, Batch
 from .layout import Layout
@@ -72,36 +72,10 @@ class Encoder(Struct):
                 if not self._arrange(batch, record, learning):
                     break
                 shape, first = record.term, runs
-                scaled = layout.gather(rows.runs, runs, 0, layout.numbers, LANES)
-                # Categories are neighbours only by chance, and a loop over their runs would guess wrongly.
-                widest = 1 if layout.categorical else LANES
-                runs = layout.gather(rows.runs, scaled, layout.numbers, layout.terms, widest)
-                runs = layout.gather(rows.runs, runs, layout.terms, layout.size, LANES)
+                scaled, runs = layout.gather(rows.runs, runs)
             row.first, row.last, row.value = first, runs, values
             row.action, row.ticket, row.weight = action, record.ticket, record.weight
-            for offset in range(0, layout.size, LANES):
-                x = batch.values[span(record.value + offset, layout.terms - offset)]
-                rows.raws[span(values + offset, layout.size - offset)] = x
-                if offset + LANES > layout.numbers:
-                    rows.values[span(values + offset, layout.size - offset)] = x
-            for run in rows.runs[first:scaled]:
-                source, sink = record.value + run.offset, values + run.offset
-                if run.size == 1:  # compiled apart, a lone feature reads only its own cache lines
-                    rows.values[span(sink, 1)] = self._scale(
-                        span(run.slot, 1), lanes(batch.values[source]), learning
-                    )
-                else:
-                    x = batch.values[span(source, run.size)]
-                    rows.values[span(sink, run.size)] = self._scale(span(run.slot, run.size), x, learning)
-            for run in rows.runs[first : runs if learning else first]:
-                if run.size == 1:
-                    vocabulary.observe(span(run.slot, 1))
-                else:
-                    vocabulary.observe(span(run.slot, run.size))
-            rows.values[values] = 1.0
-            for offset in range(layout.terms, layout.indicated):
-                rows.values[values + offset] = 1.0
-            self.map.apply(layout, rows.values[values : values + layout.size])
+            self._fill(batch.values[record.value :], rows, row, scaled)
             if self.regression:
                 self._scale_label(rows, learning)
             self.met += learning and row.novel
@@ -111,11 +85,35 @@ class Encoder(Struct):
         return start + rows.count
 
     @inline
-    def _scale(self, at: Span, x: Lanes, learning: bool) -> Lanes:
-        scaled = self.scaler.scale(at, x)
+    def _fill(self, given: Array, rows: Rows, row: Entry, scaled: int) -> None:
+        """Work out the row's values from those of its terms. Its runs up to `scaled` are numbers."""
+        layout, learning = self.layout, row.action & LEARN != 0
+        values, raws = rows.values[row.value : row.value + layout.size], rows.raws[row.value :]
+        for offset in range(0, layout.size, LANES):
+            at = span(offset, layout.size - offset)
+            values[at] = raws[at] = given[span(offset, layout.terms - offset)]
+        for run in rows.runs[row.first : scaled]:
+            if run.size == 1:  # compiled apart, a lone feature reads only its own cache lines
+                self._scale(run, 1, given, values, learning)
+            else:
+                self._scale(run, run.size, given, values, learning)
+        for run in rows.runs[row.first : row.last if learning else row.first]:
+            if run.size == 1:
+                self.vocabulary.observe(span(run.slot, 1))
+            else:
+                self.vocabulary.observe(span(run.slot, run.size))
+        values[0] = 1.0
+        for offset in range(layout.terms, layout.indicated):
+            values[offset] = 1.0
+        self.map.apply(layout, values)
+
+    @inline
+    def _scale(self, run: Entry, size: int, given: Array, values: Array, learning: bool) -> None:
+        at, place = span(run.slot, size), span(run.offset, size)
+        x = given[place]
+        values[place] = self.scaler.scale(at, x)
         if learning:
             self.scaler.observe(at, x)
-        return scaled
 
     @method
     def _arrange(self, batch: Batch, record: Entry, learning: bool) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..compiled.lanes import LANES
 from ..compiled.struct import Array, Borrowed, Entry, Struct, inline, method
 from .batch import CATEGORY, NUMBER, PRESENCE, SHARED, Batch
 from .names import ABSENT, combine
@@ -66,8 +67,15 @@ class Layout(Struct):
         self.categorical = categories > 0
 
     @inline
-    def gather(self, runs: Array, count: int, begin: int, end: int, widest: int) -> int:
-        """Append the runs of these features to the `count` in `runs`, and return the new count."""
+    def gather(self, runs: Array, count: int) -> tuple[int, int]:
+        """Append its runs to the `count` in `runs`. Return where the numbers' end, and where all do."""
+        numbers = self._gather(runs, count, 0, self.numbers, LANES)
+        # Categories are neighbours only by chance, and a loop over such runs would often guess wrongly.
+        terms = self._gather(runs, numbers, self.numbers, self.terms, 1 if self.categorical else LANES)
+        return numbers, self._gather(runs, terms, self.terms, self.size, LANES)
+
+    @inline
+    def _gather(self, runs: Array, count: int, begin: int, end: int, widest: int) -> int:
         size = follower = 0
         for offset in range(begin, end):
             slot = self.slots[offset]

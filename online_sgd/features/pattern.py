@@ -65,7 +65,7 @@ class Pattern(Struct):
             return
         previous, spelled = -1, 0
         for rank in range(cells.count):
-            cell = cells.cells[cells.order[rank]]
+            cell = cells.ranked(rank)
             spelled += cell.term.end - cell.term.begin
             # Equal ranks, as in a list of strings, are ordered by their text.
             if spelled > BYTES or (rank and cell.rank == previous):

@@ -158,10 +158,10 @@ class Reader(Walker):
         if self.values + cells.count > len(batch.values) or self.terms + cells.count > len(batch.terms):
             self._blame(NO_ROOM, 0, 0, 0)
             return
-        cells.sort()
+        cells.order.sort(cells.cells[: cells.count])
         size, previous, same = 0, -1, batch.count > 0
         for rank in range(cells.count):
-            cell = cells.cells[cells.order[rank]]
+            cell = cells.ranked(rank)
             term = cell.term
             if term.key != previous:
                 same = same and size < last.size and batch.terms[last.term + size].key == term.key

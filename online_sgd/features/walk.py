@@ -147,19 +147,17 @@ class Walker(Struct):
                     problem = self.cells.add(outer if listed else place, tape, kind, integer, number, source)
                 if problem != FINE:
                     self._blame(problem, place.begin, place.end, start)
-                elif self.cells.count == cell + 1 and self._may_vary(
-                    self.cells.cells[cell].term, kind, place
-                ):
+                elif self.cells.count == cell + 1 and self._is_hole(self.cells.cells[cell].term, place):
                     self.pattern.note(start, at, cell, place)
         self.at = at
 
     @inline
-    def _may_vary(self, term: Entry, kind: int, place: Entry) -> bool:
-        """Whether another value of this kind would be read in the same simple way."""
+    def _is_hole(self, term: Entry, place: Entry) -> bool:
+        """Whether a pattern leaves this value open. Only a category, which is always 1, can be fixed."""
         if term.kind != CATEGORY:
-            return kind != STRING
-        named = term.field == place.key and self.text.data[term.split] == ord("=")
-        return bool(named and not place.role & TEXT)
+            return True
+        plain = term.field == place.key and self.text.data[term.split] == ord("=")
+        return bool(plain and not place.role & TEXT)
 
     @inline
     def _name(self, tape: bytes, at: int, outer: Entry, place: Entry) -> int:

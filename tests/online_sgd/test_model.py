@@ -34,6 +34,16 @@ def test_an_untrained_model_answers():
         adam().answer(b'[{"x": {}}, {"x": 5}]')
 
 
+@pytest.mark.parametrize("x", [{"a": 1e100}, {"a": 1e100, "b": -1e100}], ids=["infinite", "NaN"])
+def test_a_prediction_that_overflows_is_refused(x):
+    model = adam(scale="none", degree=5)
+    model.learn_many([{"a": 1, "b": 1}] * 10, [1] * 10)
+    for predict in (model.predict_one, lambda x: model.predict_many([{}, x])):
+        with pytest.raises(BadRecordError, match="overflows"):
+            predict(x)
+    assert model.predict_one({"a": 1, "b": 1}) > 0
+
+
 def test_classes_are_added_up_to_the_limit():
     model = adam("multiclass")
     [reject] = learn(model, [{"x": {}, "y": k} for k in (*range(limits.CLASSES + 1), 0)])

@@ -147,6 +147,17 @@ def test_silent_labels_are_held_and_reported(run, publish):
     assert learner.metric("online_sgd_join_records_total", outcome="paired") > 1200
 
 
+def test_examples_whose_labels_went_with_their_topic_get_no_default(run, publish, broker, topics):
+    publish(events := until(traffic(30, launch=0), 29))
+    learner = run("state", "--skip-lost")
+    waiting = caught_up(learner, events)["join"]["pending"]
+    assert learner.stop() == 0
+    broker.delete_topic(topics[1])
+    broker.create_topic(topics[1], partitions=3)
+    learner.start().wait_until(lambda: learner.model()["join"]["pending"] == 0)
+    assert learner.model()["join"]["counts"]["silence"] == waiting > 5000
+
+
 def test_a_file_is_joined_alike_by_learn_in_two_parts_and_by_run(service, tmp_path):
     events = until(traffic(150, launch=0), 149)
     lines = [

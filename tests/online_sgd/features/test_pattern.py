@@ -61,12 +61,13 @@ def test_records_that_repeat_a_pattern_read_as_they_do_alone(task, tags):
             "c": usually(category()),
         }
         x |= {"code": usually(rng.choice([7, 42, "42", True])), "tags": [usually("new"), "sale"][:tags]}
+        x |= {"size": usually(rng.choice(["3", "3", 4]))} if tags else {}
         x |= {"flag": usually(rng.random() < 0.5), "id": usually(str(rng.random())), "v": [usually(1.5), 2]}
         others = {"y": usually(rng.randrange(2)), "weight": usually(rng.random()), "kind": usually("sale")}
         return json.dumps({"x": x, **others}).encode()
 
     messages = [message() for _ in range(1500)]
-    settings = Settings(task=task, ignore=["id"], where=["kind=sale"], categorical=["code"])
+    settings = Settings(task=task, ignore=["id"], where=["kind=sale"], categorical=["code"], numeric=["size"])
     alone = {
         index: read
         for index, one in enumerate(messages)

@@ -10,6 +10,7 @@ import pytest
 from online_sgd import Model
 from online_sgd.features.decoder import Decoder
 from online_sgd.services.commands import feed
+from online_sgd.services.files.csv import Csv
 from tests.fixtures.sales import FORMATS, SETTINGS, sales, write
 
 
@@ -60,6 +61,15 @@ def test_rows_become_plain_objects_and_a_ragged_one_is_reported(run, broker, tmp
         {"b": True},
     ]
     assert "a.csv line 3" in run.log
+
+
+def test_what_came_before_a_fault_in_the_file_is_published_in_order(run, broker, tmp_path, monkeypatch):
+    monkeypatch.setattr(Csv, "block_bytes", 100)
+    (path := tmp_path / "a.csv").write_bytes(b"a\n" + b"".join(b"%d\n" % n for n in range(1000)) + b"\xff\n")
+    run("feed", path, "--kafka", broker.address, "--topic", topic := broker.create_topic(), status=1)
+    published = [json.loads(message.value())["a"] for message in broker.read(topic)]
+    assert published == list(range(len(published))) and len(published) > 950
+    assert f"everything up to {path} line {len(published) + 1}," in run.log
 
 
 def test_the_rate_holds_and_a_stall_is_not_followed_by_a_flood(monkeypatch):
