@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from . import report
 from .harness import Lab
-from .rows import OTHERS, SETUPS, SPEED, Race
+from .rows import LARGE, OTHERS, SETUPS, SMALL, SPEED, Race
 from .workloads import SHAPES, Workload
 
 ROWS = SPEED | OTHERS
@@ -94,8 +94,9 @@ def main():
         finally:
             # A failure or Ctrl-C in one row does not cost the minutes spent on the others.
             print(report.markdown(comparisons, values))
+            usual = [c for c in comparisons if c.target and c.examples not in (SMALL, LARGE)]
             if options.chart and comparisons:
-                report.chart(comparisons, options.chart)
+                report.chart(usual or comparisons, options.chart)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 PACKAGES = ("online-sgd", "numba", "vowpalwabbit", "river", "scikit-learn", "confluent-kafka", "kafka-python")
 COLOURS = {"Adam + EMA": "#2a6fdb", "default": "#e08a1e", "SGD + EMA": "#2f9e77"}
+TICKS = (0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10)
 
 
 class Comparison(NamedTuple):
@@ -114,14 +115,14 @@ def chart(comparisons, path):
 
     groups = {}
     for c in comparisons:
-        groups.setdefault(f"{c.title}, {c.shape}, {_number(c.examples)}\nagainst {c.peer_name}", []).append(c)
-    canvas = Canvas(figsize=(9, 1.3 + 0.2 * len(comparisons) + 0.12 * len(groups)), layout="constrained")
+        groups.setdefault(f"{c.title}, {c.shape}\nagainst {c.peer_name}", []).append(c)
+    canvas = Canvas(figsize=(9, 1.3 + 0.15 * len(comparisons) + 0.14 * len(groups)), layout="constrained")
     axes, y, ticks = canvas.subplots(), 0, []
     for group in groups.values():
         ticks.append(y + (len(group) - 1) / 2)
         for c in group:
             ratio = median(c.ratios)
-            axes.barh(y, ratio, 0.9, color=COLOURS[c.setup], label=c.setup)
+            axes.barh(y, ratio - 1, 0.9, left=1, color=COLOURS[c.setup], label=c.setup)
             axes.hlines(y, min(c.ratios), max(c.ratios), "#333", linewidth=0.8)
             if c.target:
                 axes.plot(c.target, y, "D", color="white", mec="black", markersize=5, label="target")
@@ -130,7 +131,8 @@ def chart(comparisons, path):
         y += 0.6
     axes.axvline(1, color="#333", linestyle=":", linewidth=1, label="the peer")
     axes.set_yticks(ticks, groups, size=8)
-    axes.set(xlabel="Times the peer's rate (median and range)", ylim=(y - 0.6, -1))
+    axes.set(xlabel="Times the peer's rate (median and range)", xscale="log", ylim=(y - 0.6, -1))
+    axes.set_xticks(TICKS, map("{:g}".format, TICKS))
     axes.spines[["top", "right"]].set_visible(False)
     legend = dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
     canvas.legend(legend.values(), legend, loc="outside upper right", ncols=5, frameon=False)

@@ -8,6 +8,7 @@ from . import figures, ours, peers, stages
 from .harness import apart, isolated, publishing
 
 SETUPS = {"Adam + EMA": {"optimizer": "adam"}, "default": {}, "SGD + EMA": {"optimizer": "sgd"}}
+SMALL, LARGE = 1000, 10_000_000
 UNTUNED = ("3-features", "1000-features", "17-digits", "varying-keys", "million-names", "50-classes")
 
 
@@ -138,12 +139,12 @@ OTHERS = {
         ("million-categories",),
     ),
     **{
-        f"{name}-1k": SPEED[name]._replace(examples=1000, shapes=("dense",), stages=None)
+        f"{name}-1k": SPEED[name]._replace(examples=SMALL, shapes=("dense",), stages=None)
         for name in ("jsonl", "csv", "parquet", "learn-many", "one-by-one")
     },
     **{
         f"{name}-10m": SPEED[name]._replace(
-            examples=10_000_000,
+            examples=LARGE,
             shapes=("dense",),
             targets={setup: target for setup, target in SPEED[name].targets.items() if target},
         )

@@ -15,7 +15,8 @@ QUIET = 10  # blocks after a drift in which another is taken as the same
 
 @functools.cache
 def _adwin() -> Any:
-    # Importing river.drift would also import SciPy's statistics, which take a second and 60 MB.
+    # Importing river.drift would also import SciPy's statistics, which take a second and 60 MB. The path
+    # is no promise of River's, so its minor version is pinned.
     return runpy.run_path(str(Path(river.__file__).with_name("drift") / "adwin.py"))["ADWIN"]
 
 

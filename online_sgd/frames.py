@@ -86,7 +86,7 @@ def _decode(decoder: Decoder, X: Any, others: dict[str, Any]) -> Batch:
             and (batch := matrices.dense(decoder, X, others.get("y")))
         ):
             return batch
-        X = X.tolist()
+        X = (X.astype(float) if X.dtype.kind == "f" else X).tolist()
     records = [{"x": x} for x in X]
     for name, values in others.items():
         for record, value in zip(records, values.tolist() if simple else values, strict=True):

@@ -18,8 +18,7 @@ ENTRY = np.dtype([("uint32", "u1"), ("column", ">u4"), ("float64", "u1"), ("valu
 def dense(decoder: Decoder, X: Array, y: Array | None) -> Batch | None:
     """Decode one record for each distinct label, and give it each row's numbers, if they are plain."""
     regression, count = decoder.settings.task == "regression", len(X)
-    numbers = [X, y] if regression and y is not None else [X]
-    if not X.size or not all(map(_is_plain, numbers)):
+    if not _is_plain(X, "iuf") or (regression and y is not None and not _is_plain(y, "biuf")):
         return None
     labels, codes = [0], np.zeros(count, np.int32)
     if y is not None and not regression:
@@ -39,9 +38,10 @@ def dense(decoder: Decoder, X: Array, y: Array | None) -> Batch | None:
     return batch
 
 
-def _is_plain(numbers: Array) -> bool:
-    limit = np.float64(limits.MAGNITUDE)
-    return numbers.dtype.kind in "iuf" and bool(-limit <= numbers.min() and numbers.max() <= limit)
+def _is_plain(numbers: Array, kinds: str) -> bool:
+    if not numbers.size or numbers.dtype.kind not in kinds:
+        return False
+    return float(numbers.min()) >= -limits.MAGNITUDE and float(numbers.max()) <= limits.MAGNITUDE
 
 
 def sparse_rows(X: Any) -> list[Any]:
