@@ -45,7 +45,7 @@ def _file_race(title, suffix, peer_name, peer_suffix, adam, default):
 SPEED = {
     "kafka-fast": Race(
         "Kafka, confluent-kafka",
-        400_000,
+        1_000_000,
         partial(ours.kafka, kafka_client="confluent-kafka"),
         "confluent-kafka + orjson + VW",
         isolated(peers.vw_kafka, "kafka"),

@@ -30,7 +30,7 @@ class Source(Protocol):
     lost: int  # records passed over in gaps of the log
 
     def poll(self, timeout: float) -> Delivery | None:
-        """About a millisecond of decoding, as soon as there is any. Raise Error if reading must stop."""
+        """A few milliseconds of decoding, as soon as there is any. Raise Error if reading must stop."""
 
     def lag(self) -> dict[str, int]:
         """What is left to read, by partition. Any thread may ask, and it never blocks."""

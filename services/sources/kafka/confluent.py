@@ -143,7 +143,8 @@ class Reader:
                 # What is fetched ahead stays within these, plus one response.
                 "queued.min.messages": 20_000,
                 "queued.max.messages.kbytes": 16 << 10,
-                "fetch.max.bytes": 2 << 20,
+                "fetch.max.bytes": 4 << 20,
+                "max.partition.fetch.bytes": 2 << 20,
                 "fetch.queue.backoff.ms": 5,
                 "receive.message.max.bytes": 2**31 - 1,
             }

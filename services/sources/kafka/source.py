@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Generator, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -26,13 +26,20 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# About two milliseconds of decoding: less costs throughput, and more delays predictions.
-SLICE_BYTES = 512 << 10
+# Less costs throughput, and more delays predictions, since the client holds the GIL while it hands them over.
+SLICE_BYTES = 768 << 10
 SLICE_MESSAGES = 4000
 # Clients fetch by name, and would carry their offsets into a recreated topic. Recreating one interrupts
 # its records, so those that follow a silence this long are held until the topic's id is confirmed.
 SILENCE_SECONDS = 0.1
 RETRY_SECONDS = 0.5
+
+
+def _slice_like(values: list[bytes | None]) -> int:
+    """How many messages of this size to fetch at once, or 0 if there is no telling."""
+    sample = values[::16]
+    size = 1 + sum(map(len, filter(None, sample))) // max(len(sample), 1)
+    return min(SLICE_MESSAGES, 1 + SLICE_BYTES // size) if sample else 0
 
 
 class KafkaSource:
@@ -56,6 +63,7 @@ class KafkaSource:
         self._connection: Connection | None = None  # the latest, even once closed
         self._opening: Future[Connection] | None = None
         self._timeout = 0.0
+        self._decoding = ThreadPoolExecutor(1, "decode")
         self._deliveries = self._follow()
 
     def poll(self, timeout: float) -> Delivery | None:
@@ -78,6 +86,7 @@ class KafkaSource:
             self._saved = Cursor.load(positions)
 
     def close(self) -> None:
+        self._decoding.shutdown()  # since the decoder may go to another source
         wait([self._hang_up()], CLOSE_SECONDS)
 
     def _follow(self) -> Iterator[Delivery | None]:
@@ -112,29 +121,35 @@ class KafkaSource:
             fetch = Merge(reader, cursor.offsets, lambda: connection.ends, self._options).fetch
         else:
             fetch = reader.fetch
-        if cursor != self._cursor:
-            yield from self._deliver(Fetched([], [].__getitem__, {}), cursor)
+        # What was fetched last is decoded during the next fetch. If that fails, it is read again.
+        ahead = self._begin(Fetched([], [].__getitem__, {}), cursor) if cursor != self._cursor else None
         while not connection.watch.done():
             self.problem = connection.problem
-            fetched = fetch(count, self._timeout)
-            offsets = cursor.offsets | fetched.offsets
-            if offsets == cursor.offsets:
+            fetched = fetch(count, 0 if ahead else self._timeout)
+            due, ahead = ahead, None
+            if (offsets := cursor.offsets | fetched.offsets) != cursor.offsets:
+                silent = time.monotonic() > heard + SILENCE_SECONDS
+                if silent and not (yield from self._await(background(connection.unchanged))):
+                    return
+                heard, count = time.monotonic(), _slice_like(fetched.values) or count
+                ahead = self._begin(fetched, cursor := Cursor(cursor.ids, offsets))
+            if due:
+                yield from due
+            elif not ahead:
                 yield None
-                continue
-            if time.monotonic() > heard + SILENCE_SECONDS and not (
-                yield from self._await(background(connection.unchanged))
-            ):
-                return
-            heard = time.monotonic()
-            if sample := fetched.values[::16]:
-                size = 1 + sum(map(len, filter(None, sample))) // len(sample)
-                count = min(SLICE_MESSAGES, 1 + SLICE_BYTES // size)
-            cursor = Cursor(cursor.ids, offsets)
-            yield from self._deliver(fetched, cursor)
         connection.watch.result()
 
-    def _deliver(self, fetched: Fetched, cursor: Cursor) -> Iterator[Delivery | None]:
-        batch = yield from self._decode(fetched)
+    def _begin(self, fetched: Fetched, cursor: Cursor) -> Iterator[Delivery | None]:
+        """Start to decode, and return the rest of the delivery."""
+        if self._avro:
+            return self._deliver(self._decode_avro(self._avro, fetched), fetched, cursor)
+        decoding = self._decoding.submit(self._decoder.messages, fetched.values, fetched.stamps)
+        return self._deliver(self._await(decoding), fetched, cursor)
+
+    def _deliver(
+        self, decoding: Generator[None, None, Batch], fetched: Fetched, cursor: Cursor
+    ) -> Iterator[Delivery | None]:
+        batch = yield from decoding
         self._cursor = cursor
         yield Delivery(
             batch,
@@ -143,14 +158,10 @@ class KafkaSource:
             fetched.values.__getitem__,
         )
 
-    def _decode(self, fetched: Fetched) -> Generator[None, None, Batch]:
-        if not self._avro:
-            return self._decoder.messages(fetched.values, fetched.stamps)
+    def _decode_avro(self, avro: Avro, fetched: Fetched) -> Generator[None, None, Batch]:
         while True:
             try:
-                objects, rejects = yield from self._await(
-                    background(partial(self._avro.read, fetched.values))
-                )
+                objects, rejects = yield from self._await(background(partial(avro.read, fetched.values)))
                 break
             except UnavailableError as fault:  # the registry's, so the connection to Kafka stays
                 self.problem = str(fault)
