@@ -62,25 +62,28 @@ class Learner:
         members = {f"member{index}": member for index, member in enumerate(self.members)}
         return {"encoder": self.encoder, **members, "mixture": self.mixture}
 
-    def run(self, batch: Batch, start: int, stop: int, allowed: int, rejects: list[Reject]) -> int:
-        """Take records through, and return where to go on from."""
-        tally = self.fields.learned if allowed & LEARN else self.fields.asked
-        reached = self.pipeline.run(batch, start, stop, allowed, tally)
-        if reached == FAILED:
-            diverged = allowed & LEARN or self.diverged
-            raise DivergedError(self._divergence()) if diverged else BadRecordError(OVERFLOW)
-        return self._unblock(batch, start, rejects) if reached == start < stop else reached
+    def learn(self, batch: Batch, start: int, stop: int, patience: float = math.inf) -> list[Reject]:
+        """Score and learn batch[start:stop], or until so many are refused, and return those."""
+        rejects: list[Reject] = []
+        while (start := self.pipeline.run(batch, start, stop, SCORE | LEARN, self.fields.learned)) < stop:
+            if start == FAILED:
+                raise DivergedError(self._divergence())
+            start = self._unblock(batch, start, rejects)
+            if len(rejects) == patience:
+                break
+        return rejects
 
     def serve(self, batch: Batch) -> Array:
         """For each record, the probabilities (of 1, or of each class) or the predictions."""
         served, rejects, start = np.empty((batch.count, self.outputs)), list[Reject](), 0
-        try:
-            while start < batch.count and not rejects:
-                self.pipeline.served = served  # each time, since making room replaces the pipeline
-                start = self.run(batch, start, batch.count, SCORE, rejects)
-        finally:
+        while 0 <= start < batch.count and not rejects:
+            self.pipeline.served = served
+            start = self.pipeline.run(batch, start, batch.count, SCORE, self.fields.asked)
             self.pipeline.served = NOWHERE
-        if rejects or not np.isfinite(served).all():
+            start = self._unblock(batch, start, rejects) if 0 <= start < batch.count else start
+        if self.diverged:
+            raise DivergedError("a model that has diverged does not predict: load its last checkpoint")
+        if rejects or start == FAILED or not np.isfinite(served).all():
             raise BadRecordError(rejects[0].detail if rejects else OVERFLOW)
         return served
 
@@ -93,7 +96,7 @@ class Learner:
         return list(self.serve(batch)[0].tolist())
 
     def encode(self, batch: Batch, start: int, stop: int, allowed: int, rejects: list[Reject]) -> int:
-        """`run` without the members: only the names, classes and scalers learn."""
+        """Only the names, classes and scalers learn. Return where to go on from."""
         reached = self.encoder.encode(batch, start, stop, allowed, self.rows)
         return self._unblock(batch, start, rejects) if reached == start < stop else reached
 

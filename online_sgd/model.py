@@ -1,11 +1,10 @@
 """The model, as Python programs and the service use it."""
 
 import copy
-import math
 import warnings
 from collections.abc import Iterable
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,7 +15,7 @@ from .compiled.struct import Array
 from .drift import Drift
 from .errors import BadRecordError
 from .features import messages
-from .features.batch import LEARN, SCORE, Batch, Reject
+from .features.batch import Batch, Reject
 from .features.decoder import Decoder
 from .join.stage import Join
 from .learner import Learner
@@ -61,7 +60,7 @@ class Model:
     def learn_one(self, x: Any, y: Any, weight: float = 1.0) -> None:
         """x is a dict or a list. A bad example raises BadRecordError, and changes nothing."""
         batch = self._examples.one({"x": x, "y": y} if weight == 1 else {"x": x, "y": y, "weight": weight})
-        if rejects := self.learn(batch) if self.settings.delay else self._learn(batch, 0, batch.count):
+        if rejects := self.learn(batch) if self.settings.delay else self.learner.learn(batch, 0, batch.count):
             raise BadRecordError(rejects[0].detail)
 
     def predict_one(self, x: Any) -> Any:
@@ -84,9 +83,8 @@ class Model:
             for first, batch in batches:
                 bad = batch.rejects[:1]
                 stop = int(np.searchsorted(batch.messages, bad[0].index)) if bad else batch.count
-                delayed = self.settings.delay
-                refused = self.learn(batch, 0, stop) if delayed else self._learn(batch, 0, stop, patience=1)
-                _raise_first(refused or bad, first)
+                learn = self.learn if self.settings.delay else partial(self.learner.learn, patience=1)
+                _raise_first(learn(batch, 0, stop) or bad, first)
 
     def flush(self) -> None:
         """Learn the last rows, which `delay` still holds back."""
@@ -141,12 +139,12 @@ class Model:
         """Score and learn batch[start:stop], and return what the model refused. Can raise DivergedError."""
         stop = batch.count if stop is None else min(stop, batch.count)
         if not self.join:
-            return self._learn(batch, start, stop)
+            return self.learner.learn(batch, start, stop)
         if batch.joined:
-            rejects = self._learn(batch, start, stop)
+            rejects = self.learner.learn(batch, start, stop)
         else:
             due = self.join.batches(self.learner, batch, start, stop)
-            rejects = [reject for joined in due for reject in self._learn(joined, 0, joined.count)]
+            rejects = [reject for joined in due for reject in self.learner.learn(joined, 0, joined.count)]
         blamed = self.join.blame(rejects)
         self.skipped += len(rejects) - len(blamed)
         return blamed
@@ -154,13 +152,6 @@ class Model:
     def due(self, batch: Batch) -> Iterable[Batch]:
         """The same work as short batches to `learn`, one by one. Other threads may predict between them."""
         return self.join.batches(self.learner, batch, 0, batch.count) if self.join else [batch]
-
-    def _learn(self, batch: Batch, start: int, stop: int, patience: float = math.inf) -> list[Reject]:
-        """Stop after so many refusals."""
-        rejects: list[Reject] = []
-        while start < stop and len(rejects) < patience:
-            start = self.learner.run(batch, start, stop, SCORE | LEARN, rejects)
-        return rejects
 
     def predict(self, batch: Batch) -> list[Reply]:
         """The HTTP reply for each record."""
@@ -214,9 +205,9 @@ class Model:
         twin = Model(**self.settings.own())
         for record in (b'{"x": {"a": 1}, "y": 1}', b"0"):
             batch = twin._examples.messages([record])
-            twin._learn(batch, 0, batch.count)
+            twin.learner.learn(batch, 0, batch.count)
         twin.learner.recruit(self.learner.teams, 1)
-        twin.learner.run(twin._examples.objects([]), 0, 0, SCORE | LEARN, [])
+        twin.learner.learn(Batch(), 0, 0)
         twin.learner.encoder.vocabulary.names.extend(np.zeros(0, np.uint8), 0, 0)
         if twin.join:
             twin.learn(Decoder(self.settings).objects([0]))
