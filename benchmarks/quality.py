@@ -126,8 +126,10 @@ def flip(streams, at=100_000, window=500):
 
 def _best_member(task, examples, delay, teams):
     def alone(team, runner):
-        with mock.patch("online_sgd.learner.plan", return_value=[team._replace(runners=(runner,))]):
-            return loss(learned(task, examples, delay))
+        with mock.patch("online_sgd.needs.plan", return_value=[team._replace(runners=(runner,))]):
+            model = learned(task, examples, delay)
+        assert len(model.vitals().members) == 1
+        return loss(model)
 
     return min(alone(team, runner) for team in teams for runner in team.runners)
 
