@@ -20,9 +20,7 @@ class Race(NamedTuple):
     peer: Callable
     targets: dict[str, float | None]  # the least ratio to the peer, by setup
     shapes: tuple[str, ...] = ("dense", "sparse")
-    stages: Callable | None = (
-        None  # `apart`, for a job that times our stages; it runs where a target is missed
-    )
+    stages: Callable | None = None  # times our stages, `apart`, where a target is missed
 
 
 class Figures(NamedTuple):

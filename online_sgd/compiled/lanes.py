@@ -80,7 +80,7 @@ def _exp(z: Any) -> Any:
 
 @function
 def inverse_root(value: Lanes) -> Lanes:
-    """1/√value to twelve digits, by refining a guess. A root and a division would take twice as long."""
+    """1/√value to twelve digits, by refining a guess. A root and a division would take longer."""
     value = min(value, 1e300)
     root = rough_root(value)
     miss = 1 - value * root * root

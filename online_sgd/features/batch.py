@@ -14,7 +14,7 @@ NUMBER, FLAG, CATEGORY, PRESENCE, MAPPED, SHARED = range(6)
 SCORE, LEARN = 1, 2
 
 # glibc hands freed memory back to the kernel until it has seen a larger block freed. Without this one, each
-# batch would take its pages anew, which costs as much as decoding it.
+# batch would take its pages anew.
 np.empty(16 << 20, np.uint8)
 
 TERM = np.dtype(

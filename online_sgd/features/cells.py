@@ -37,6 +37,12 @@ def _separator(text: Array, at: int) -> int:
 
 
 @function
+def _of_kind(key: int, kind: int) -> int:
+    """A term's key. The same name is another feature as a number, a flag or a category."""
+    return key ^ (kind << 62)
+
+
+@function
 def may_be_time(tape: bytes, source: int, size: int) -> bool:
     """A quick look at a string, for 08:30 or 2024-03."""
     word = word_at(tape, source)
@@ -77,7 +83,7 @@ class Cells(Struct):
             return TOO_LONG
         cell, self.text.kept = self.cells[self.count], self.text.end
         term = cell.term
-        term.key, term.field, term.kind = key ^ (kind << 62), place.field, kind
+        term.key, term.field, term.kind = _of_kind(key, kind), place.field, kind
         term.begin, term.split, term.end = begin, begin + place.split - place.begin, self.text.end
         # By field first, so that records with the same fields sort the same way. A vector keeps its order.
         within = self.count if kind != CATEGORY and key != place.field else 0
@@ -135,7 +141,7 @@ class Cells(Struct):
             text.write(tape, source, size)
         else:
             text.spell(tape, kind, integer, number, source)
-        term.key = text.value_key(term.field, begin + name) ^ (CATEGORY << 62)
+        term.key = _of_kind(text.value_key(term.field, begin + name), CATEGORY)
         term.begin, term.split, term.end = begin, begin + name - 1, text.end
         return True
 

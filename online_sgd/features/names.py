@@ -94,9 +94,14 @@ class Names(Struct):
             self.table[self._place(self.keys[index])] = index
 
     @inline
+    def _home(self, key: int) -> int:
+        """Where in the table the search for a key starts."""
+        return scramble(key) & (len(self.table) - 1)
+
+    @inline
     def _place(self, key: int) -> int:
         last = len(self.table) - 1
-        place = scramble(key) & last
+        place = self._home(key)
         while self.table[place] != ABSENT and self.keys[self.table[place]] != key:
             place = (place + 1) & last
         return place
@@ -104,12 +109,12 @@ class Names(Struct):
     @inline
     def expect(self, key: int) -> None:
         """Start to load what `find` will read, since a large table is not in the cache."""
-        prefetch(self.table, scramble(key) & (len(self.table) - 1))
+        prefetch(self.table, self._home(key))
 
     @inline
     def guess(self, key: int) -> int:
         """Usually what `find` gives."""
-        return int(self.table[scramble(key) & (len(self.table) - 1)])
+        return int(self.table[self._home(key)])
 
     @method
     def find_all(self, keys: Array) -> None:

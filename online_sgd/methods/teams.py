@@ -24,7 +24,7 @@ BLOCK = 128  # the most slots with a full covariance, for one output
 CATEGORIES = 16  # in an example, past which a network costs more than all the rest, for little
 WIDE = 512  # features in an example, past which tilings and networks are not worth their time
 
-_vary = functools.lru_cache(256)(Settings.vary)  # validating all of `auto`'s takes as long as 2,000 examples
+_vary = functools.lru_cache(256)(Settings.vary)  # each new model would validate all of `auto`'s again
 
 
 class Team(NamedTuple):
