@@ -76,13 +76,13 @@ class Consumer:
         delivery, self._next, failure = self._next, None, None
         if delivery and self.served.model.join:
             self._notice_jump(self.served.model.join, delivery)
-        learning = delivery and self._learner.submit(self.served.learn, delivery.batch)
+        learning = delivery and self._learner.submit(self._learn, delivery)
         try:
             self._next = self.source.poll(0 if delivery else POLL_SECONDS)
         except Error as error:
             failure = error
         if delivery and learning:
-            self._account(delivery, learning.result())
+            self._send_letters(delivery, learning.result())
         if failure:
             self._save_last()
             raise failure
@@ -108,17 +108,22 @@ class Consumer:
         if self._lost > before or _log_of(delivery.positions) != _log_of(self.positions):
             join.jump()
 
-    def _account(self, delivery: Delivery, refused: list[Reject]) -> None:
-        rejects = delivery.batch.rejects + refused
-        if rejects:
-            self.served.model.skipped += len(rejects)
-            self.skips.add(rejects, delivery.locate)
-            if self._dead_letters:
-                for reject in rejects:
-                    reason, place, detail = Skip.of(reject, delivery.locate)
-                    self._dead_letters.send(delivery.original(reject.index), place, reason, detail)
-        self._bad_streak = 0 if len(delivery.batch) > len(refused) else self._bad_streak + len(rejects)
-        self.positions = delivery.positions
+    def _learn(self, delivery: Delivery) -> list[Reject]:
+        """Move the model, its skips and its positions past a delivery. Return what was skipped."""
+        with self.served.advancing:
+            refused = self.served.learn(delivery.batch)
+            if rejects := delivery.batch.rejects + refused:
+                self.served.model.skipped += len(rejects)
+                self.skips.add(rejects, delivery.locate)
+            self._bad_streak = 0 if len(delivery.batch) > len(refused) else self._bad_streak + len(rejects)
+            self.positions = delivery.positions
+        return rejects
+
+    def _send_letters(self, delivery: Delivery, rejects: list[Reject]) -> None:
+        if self._dead_letters:
+            for reject in rejects:
+                reason, place, detail = Skip.of(reject, delivery.locate)
+                self._dead_letters.send(delivery.original(reject.index), place, reason, detail)
 
     def _save_last(self) -> None:
         self.skips.flush()
@@ -129,11 +134,13 @@ class Consumer:
 
     def _retreat(self, error: DivergedError) -> None:
         self.saver.wait()
-        model, self.positions = self.state.resume(self.served.model.settings.own())
+        model, positions = self.state.resume(self.served.model.settings.own())
         model.warm()
-        self.served.replace(model)
-        self.diverged = f"{error}. Learning has stopped; serving the model as of {model.examples} examples"
-        log.error("%s", self.diverged)
+        problem = f"{error}. Learning has stopped; serving the model as of {model.examples} examples"
+        with self.served.advancing:
+            self.served.replace(model)
+            self.positions, self.diverged = positions, problem
+        log.error("%s", problem)
 
     def _review(self) -> None:
         self._review_due = self._clock() + REVIEW_SECONDS

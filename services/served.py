@@ -21,6 +21,8 @@ class Served:
     def __init__(self, model: Model, clock: Callable[[], float] = time.perf_counter) -> None:
         self.model = model
         self.lock = threading.Lock()
+        # Held until the model agrees again with its positions and skips. Predictions do not wait for it.
+        self.advancing = threading.Lock()
         self.is_warm = False
         self.give_way: Callable[[], None] = lambda: None  # returns once waiting requests are answered
         # A histogram of answers. Only the event loop adds to it, so it needs no lock.

@@ -68,9 +68,9 @@ def create_app(
     def model() -> Response:
         """The model's quality, largest weights and settings, its place in the log, and any problems."""
         with one_copy:
-            # Read first, the positions never claim more than the model has learned.
-            beside = status()
-            return _json(served.glance().summary() | beside)
+            with served.advancing:
+                glance, beside = served.glance(), status()
+            return _json(glance.summary() | beside)
 
     @app.get("/metrics", response_class=PlainTextResponse)
     def metrics() -> Response:

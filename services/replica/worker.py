@@ -42,8 +42,9 @@ class Worker:
             model.warm()
             # What requests have looked like belongs to this process, and outlasts any one model.
             model.fields.asked = self._served.model.fields.asked
-            self._served.replace(model)
-        self._standing = standing
+        with self._served.advancing:
+            self._served.replace(model or self._served.model)
+            self._standing = standing
         self._served.post_mismatch()
 
     def serve(self, threads: Threads) -> None:

@@ -95,6 +95,21 @@ def test_bad_records_are_skipped_one_by_one_and_a_replaced_file_stops_it(follow,
     assert load(state).model.examples == 5
 
 
+def test_every_summary_of_a_catch_up_is_the_model_at_its_positions(follow, file):
+    def checked_line():
+        model = running.model()
+        bad = (line := model["positions"].get("line", 0)) // 100
+        assert (model["examples"], model["skipped"]) == (line - bad, bad)
+        assert [skip["place"] for skip in model["latest_skips"][-1:]] == [f"{file}, line {100 * bad}"][:bad]
+        return line
+
+    running = follow()
+    for end in range(30_000, 300_001, 30_000):
+        append(file, (as_lines(RECORDS[:99]) + b"{\n") * 300)
+        while checked_line() < end:
+            pass
+
+
 def test_a_wrong_target_is_named_and_can_be_mended(follow, file):
     file.write_bytes(as_lines(record["x"] | {"bought": record["y"]} for record in RECORDS))
     running = follow("--target", "buy")

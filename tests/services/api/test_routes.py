@@ -27,7 +27,8 @@ def shared(tmp_path_factory):
 
 def settled(running):
     """The summary, once the learner has caught up."""
-    return running.wait_until(lambda: running.model()["lag"] == {"0": 0} and running.model())
+    lines = sum(path.read_bytes().count(b"\n") for path in running.log_path.parent.glob("state/log/*"))
+    return running.wait_until(lambda: (now := running.model())["positions"].get("line", 0) == lines and now)
 
 
 def log_size(running):
