@@ -78,7 +78,7 @@ RECORDS = [{"price": 12.5, "city": "Paris", "y": 1}, {"price": 1300, "city": "SÃ
         ('price,city,y\n12.5,Paris,1\n"1,300",SÃ£o Paulo,0\n', {"decimal": "."}),
         (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
-        (gzip.compress(CLEAN.encode()), {"name": "DATA.CSV.GZ"}),
+        (gzip.compress(CLEAN.encode(), mtime=0), {"name": "DATA.CSV.GZ"}),
         (pa.compress(CLEAN.encode(), "zstd", asbytes=True), {"name": "data.zst"}),
         (CLEAN, {"name": "data.txt"}),
     ],
@@ -236,7 +236,7 @@ def test_indented_json_is_refused_with_a_way_to_convert_it(read):
 @pytest.mark.parametrize("name", ["data.parquet", "data.csv.gz"])
 def test_a_damaged_file_is_named(read, name):
     with pytest.raises(Error, match=name):
-        read(gzip.compress(CLEAN.encode())[:-12], name)
+        read(gzip.compress(CLEAN.encode(), mtime=0)[:-12], name)
 
 
 def test_a_parquet_mark_depends_on_the_values_alone(tmp_path, monkeypatch):
