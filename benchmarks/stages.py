@@ -16,11 +16,13 @@ class Stages(NamedTuple):
     read: float  # the file or the client; for CSV and Parquet, pyarrow's parsing
     decode: float
     model: float
+    shared: bool = False  # whether the model has members to share between cores
 
     @property
     def limit(self):
-        """Examples a second. The model takes them in order, so on one core; the rest may use any."""
-        return 1e9 / max(self.model, sum(self) / os.cpu_count())
+        """Examples a second. One member takes them in order, so on one core; the rest may use any."""
+        total = self.read + self.decode + self.model
+        return 1e9 / max(0 if self.shared else self.model, total / os.cpu_count())
 
 
 class Clock:
@@ -35,9 +37,20 @@ class Clock:
         self.spent[stage] += time.thread_time() - start
         return result
 
-    def stages(self, workload):
+    def stages(self, workload, model):
         self.spent[self.rest] = time.process_time() - self.start - self.spent.total()
-        return Stages(*(1e9 * self.spent[stage] / workload.count for stage in Stages._fields))
+        times = (1e9 * self.spent[stage] / workload.count for stage in ("read", "decode", "model"))
+        return Stages(*times, shared=len(model.learner.members) > 1)
+
+
+def _model(workload, **settings):
+    """One that keeps to the thread that calls it."""
+    import numba
+
+    from online_sgd import Model
+
+    numba.config.NUMBA_NUM_THREADS = 1
+    return Model(workload.task, **settings)
 
 
 def _batches(path, model, clock, labelled):
@@ -54,13 +67,11 @@ def _batches(path, model, clock, labelled):
 
 
 def _learn_file(workload, path, **settings):
-    from online_sgd import Model
-
-    clock, model = Clock("read"), Model(workload.task, target="_label", **settings)
+    clock, model = Clock("read"), _model(workload, target="_label", **settings)
     for batch in _batches(path, model, clock, True):
         clock("model", model.learn, batch)
     check_count(clock("model", model.summary)["examples"], workload)
-    return model, clock.stages(workload)
+    return model, clock.stages(workload, model)
 
 
 def learn_file(workload, path, **settings):
@@ -73,20 +84,20 @@ def predict_file(workload, path, **settings):
     model, clock = _learn_file(workload, path, **settings)[0], Clock("read")
     for batch in _batches(path, model, clock, False):
         clock("model", lambda batch: lines(model.predict(batch)), batch)
-    return clock.stages(workload)
+    return clock.stages(workload, model)
 
 
 def _arrays(workload, path, learning, **settings):
-    from online_sgd import Model, frames
+    from online_sgd import frames
     from online_sgd.features.decoder import Decoder
 
-    model, (X, y) = Model(workload.task, **settings), pickle.loads(path.read_bytes())
+    model, (X, y) = _model(workload, **settings), pickle.loads(path.read_bytes())
     if not learning:
         model.learn_many(X, y)
     clock = Clock("decode")
     for _, batch in frames.batches(Decoder(model.settings, learning), X, y=y if learning else None):
         clock("model", model.learn if learning else model.learner.serve, batch)
-    return clock.stages(workload)
+    return clock.stages(workload, model)
 
 
 def learn_many(workload, path, **settings):
@@ -99,16 +110,15 @@ def predict_many(workload, path, **settings):
 
 def learn_topic(workload, kafka, topic, kafka_client, **settings):
     """The broker's own time is left out, though it shares the cores."""
-    from online_sgd import Model
     from online_sgd.features.decoder import Decoder
     from online_sgd.services.sources.kafka.client import choose
     from online_sgd.services.sources.kafka.settings import KafkaSettings
 
     options = KafkaSettings(kafka=kafka, topic=topic, kafka_client=kafka_client)
     starts = {(topic, number): 0 for number in range(PARTITIONS)}
-    model = Model(workload.task, **settings)
+    model = _model(workload, **settings)
     clock, decoder = Clock("read"), Decoder(model.settings)
     with closing(choose(options).Reader(options, starts)) as reader:
         while model.examples < workload.count:
             clock("model", model.learn, clock("decode", decoder.messages, reader.fetch(1000, 1).values))
-        return clock.stages(workload)
+        return clock.stages(workload, model)

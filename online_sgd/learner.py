@@ -13,7 +13,7 @@ from .errors import BadRecordError, DivergedError
 from .features.batch import LEARN, SCORE, Batch, Reject
 from .features.encoder import Encoder
 from .features.fields import Fields
-from .features.rows import Rows
+from .features.rows import CAPACITY, Rows
 from .features.vocabulary import FIRST_CAPACITY, TEXT_BYTES, Move
 from .methods.judging import build_mixture
 from .methods.member import Member
@@ -23,6 +23,10 @@ from .pipeline import FAILED, NOWHERE, Pipeline
 from .settings import Settings
 
 NAME_BYTES = 8 + 1 + 8 + 16 + TEXT_BYTES  # a slot's key, kind, bound, share of the table, and text
+FIRST_WIDEST = 4096  # values in a row
+# Threads that share the members wait for each other once for each Rows, so they get larger ones.
+SHARED_ROWS, SHARED_VALUES = 2048, 1 << 16
+SCRATCH = "rows", "pipeline"  # made when needed, and never copied
 OVERFLOW = "the prediction overflows: its numbers are too large for this model"
 
 
@@ -37,7 +41,6 @@ class Learner:
         )
         self.encoder.resize(self._stay())
         self.encoder.grid = math.prod(settings.shape) if settings.shape else 0
-        self.rows = Rows(1, 1, 4096)
         self.recruit(plan(settings, 1, 1, 1), 1)
 
     @property
@@ -45,15 +48,22 @@ class Learner:
         return all(member.diverged for member in self.members)
 
     @cached_property
+    def rows(self) -> Rows:
+        members, widest = len(self.mixture.weights), len(self.encoder.layout.slots)
+        if len(self.members) == 1:
+            return Rows(self.outputs, members, widest)
+        return Rows(self.outputs, members, widest + SHARED_VALUES, max(CAPACITY, SHARED_ROWS // self.outputs))
+
+    @cached_property
     def pipeline(self) -> Pipeline:
         slots, outputs = self.encoder.vocabulary.capacity, self.outputs
         for member in self.members:
             member.lines.aim(member, slots, member.bytes(slots, outputs) - member.bytes(0, outputs))
         self.encoder.lookahead.aim(self.encoder.scaler)
-        return Pipeline(self.encoder, self.rows, [*self.members, self.mixture, self.metrics])
+        return Pipeline(self.encoder, self.rows, self.members, [self.mixture, self.metrics])
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "pipeline"}  # it holds addresses
+        return {name: value for name, value in vars(self).items() if name not in SCRATCH}
 
     def parts(self) -> dict[str, Struct]:
         """Everything learned, by name."""
@@ -158,16 +168,16 @@ class Learner:
         self.encoder.label_scaler.rearrange(lambda old: np.pad(old, (0, outputs - len(old))))
         self.metrics.resize(outputs)
         self.outputs = outputs
-        self.allot(len(self.rows.values))
+        self.allot(max(FIRST_WIDEST, len(self.encoder.layout.slots)))
 
-    def allot(self, values: int) -> None:
-        """Make rows that hold so many values."""
-        vars(self).pop("pipeline", None)
-        self.rows = Rows(self.outputs, len(self.mixture.weights), values)
-        self.encoder.layout.slots = np.zeros(values, np.int64)
-        self.encoder.map.reserve(values)
+    def allot(self, widest: int) -> None:
+        """Make ready for a row of so many values."""
+        for name in SCRATCH:
+            vars(self).pop(name, None)
+        self.encoder.layout.slots = np.zeros(widest, np.int64)
+        self.encoder.map.reserve(widest)
         for member in self.members:
-            member.reserve(values)
+            member.reserve(widest)
 
     def check(self) -> None:
         """Raise ValueError unless a state from a file is one that compiled code can safely go on from."""

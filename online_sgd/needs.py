@@ -22,7 +22,7 @@ def meet(learner: "Learner", batch: Batch, row: int) -> tuple[str, str] | None:
     encoder, record = learner.encoder, batch.records[row]
     match encoder.need:
         case stops.MORE_VALUES:
-            learner.allot(2 * len(learner.rows.values))
+            learner.allot(2 * len(encoder.layout.slots))
         case stops.MORE_SLOTS:
             learner.make_room(learner.outputs, True)
         case stops.FIRST_EXAMPLE:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .compiled.binding import invoke
+from .compiled.crew import CALL, Crew, crew_for, job_of
 from .compiled.runtime import release_gil, take_gil
 from .compiled.struct import Array, Struct, method
 from .features.batch import Batch
@@ -13,6 +14,7 @@ from .features.rows import Rows
 from .features.tally import Tally
 
 FAILED = -1
+SHARED = 1024  # scores to work out, from which waking another thread pays
 NOWHERE = np.zeros((0, 0))
 
 
@@ -21,13 +23,24 @@ class Pipeline(Struct):
 
     encoder: Encoder
     rows: Rows
-    stages: Array
+    crew: Crew
+    members: Array  # a job for the crew, since no member reads what another writes
+    stages: Array  # those that follow, in order
     served: Array  # by record and output, for a caller who wants them all; else empty
 
-    def __init__(self, encoder: Encoder, rows: Rows, stages: Sequence[Struct]) -> None:
-        self.encoder, self.rows, self.kept = encoder, rows, stages
-        self.served = NOWHERE
-        self.stages = np.array([stage.addresses("process", rows) for stage in stages])
+    def __init__(
+        self, encoder: Encoder, rows: Rows, members: Sequence[Struct], stages: Sequence[Struct]
+    ) -> None:
+        def calls(parts: Sequence[Struct]) -> Array:
+            return np.array([part.addresses("process", rows) for part in parts], CALL)
+
+        self.encoder, self.rows, self.served, self.kept = encoder, rows, NOWHERE, (members, stages)
+        # Later members take longer, and threads end together if they start with those.
+        self.crew, self.members, self.stages = (
+            crew_for(len(members)),
+            job_of(calls(members[::-1])),
+            calls(stages),
+        )
 
     @method
     def run(self, batch: Batch, start: int, stop: int, allowed: int, tally: Tally) -> int:
@@ -36,11 +49,11 @@ class Pipeline(Struct):
         while start < stop:
             start = self.encoder.encode(batch, start, stop, allowed, rows)
             tally.observe(batch, start - rows.count, start)
-            for stage in range(len(self.stages)):
-                if not invoke(self.stages[stage, 0], self.stages[stage, 1], rows):
-                    start = FAILED
-                    break
-            if start == FAILED:
+            fine = self.crew.run(self.members, rows.count * rows.scores.shape[1] >= SHARED)
+            for stage in self.stages:
+                fine = fine and invoke(stage.code, stage.struct, stage.argument)
+            if not fine:
+                start = FAILED
                 break
             for row in range(rows.count if len(self.served) else 0):
                 for output in range(self.served.shape[1]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from bisect import bisect_left
@@ -12,7 +13,8 @@ if TYPE_CHECKING:
     from online_sgd import Model
     from online_sgd.features.batch import Batch, Reject
 
-SLICE_SECONDS = 0.001
+# Between slices the learner waits for the GIL, so it takes longer ones while nobody has asked for a while.
+SLICE_SECONDS, QUIET_SLICE_SECONDS, QUIET_SECONDS = 0.001, 0.004, 1.0
 SMALLEST_SLICE = 8
 LATENCY_BOUNDS = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0)
 
@@ -28,7 +30,7 @@ class Served:
         # A histogram of answers. Only the event loop adds to it, so it needs no lock.
         self.latencies = [0] * (len(LATENCY_BOUNDS) + 1)
         self.seconds_answering = 0.0
-        self._asked = False
+        self._asked, self._asked_at = False, -math.inf
         self._clock = clock
         self._slice = SMALLEST_SLICE
 
@@ -39,7 +41,7 @@ class Served:
 
     def answer(self, body: bytes) -> bytes:
         self._asked = True
-        began = self._clock()
+        began = self._asked_at = self._clock()
         with self.lock:
             reply = self.model.answer(body)
         seconds = self._clock() - began
@@ -72,7 +74,8 @@ class Served:
                 began = self._clock()
                 refused += self.model.learn(batch, start, stop)
                 seconds = max(self._clock() - began, 1e-6)
-            self._slice = max(int((stop - start) * SLICE_SECONDS / seconds), SMALLEST_SLICE)
+            wanted = QUIET_SLICE_SECONDS if began > self._asked_at + QUIET_SECONDS else SLICE_SECONDS
+            self._slice = max(int((stop - start) * wanted / seconds), SMALLEST_SLICE)
             start = stop
             # Neither the lock nor the GIL is fair: a busy learner would take both straight back.
             if self._asked:

@@ -142,17 +142,17 @@ def _unbox(struct: StructType, value: Any, c: Any) -> Any:
 
 @extending.intrinsic  # type: ignore[untyped-decorator]
 def invoke(typing: Any, code: Any, struct: Any, argument: Any) -> Any:
-    """Call a method by the `addresses` of a struct whose type the caller does not know."""
+    """Call a method by the `addresses` of structs whose types the caller does not know."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         # Numba's own convention: where to put the result and an exception, then the arguments.
-        kind = context.call_conv.get_function_type(types.boolean, (types.voidptr, argument))
+        kind = context.call_conv.get_function_type(types.boolean, (types.voidptr, types.voidptr))
         result, exception = (cgutils.alloca_once(builder, pointer.pointee) for pointer in kind.args[:2])
-        values = result, exception, builder.inttoptr(args[1], cgutils.voidptr_t), args[2]
+        values = result, exception, *(builder.inttoptr(struct, cgutils.voidptr_t) for struct in args[1:])
         builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
         return context.get_returned_value(builder, types.boolean, builder.load(result))
 
-    return types.boolean(types.int64, types.int64, argument), build
+    return types.boolean(types.int64, types.int64, types.int64), build
 
 
 imputils.lower_getattr_generic(StructType)(_get)

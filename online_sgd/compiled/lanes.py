@@ -40,8 +40,8 @@ SHIFT = 1.5 * 2**52 + 1023
 
 
 def zeros(*shape: int) -> Array:
-    """Floats that start on a cache line. Lanes that straddle two lines take twice as long."""
-    spare = np.zeros(math.prod(shape) + LANES)
+    """Floats on cache lines of their own. To straddle two, or share one between threads, is slow."""
+    spare = np.zeros(math.prod(shape) + 2 * LANES)
     return spare[-spare.ctypes.data // 8 % LANES :][: math.prod(shape)].reshape(shape)
 
 

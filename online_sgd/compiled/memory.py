@@ -57,6 +57,17 @@ def swap_bytes(typing: Any, word: Any) -> Any:
 
 
 @extending.intrinsic  # type: ignore[untyped-decorator]
+def count_up(typing: Any, address: Any) -> Any:
+    """Add 1 to the int64 at this address, and return what it was. No two threads get the same."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        count = builder.inttoptr(args[0], args[0].type.as_pointer())
+        return builder.atomic_rmw("add", count, args[0].type(1), "acq_rel")
+
+    return types.int64(types.int64), build
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start loading the cache line of a flat index, which need not be in range."""
 

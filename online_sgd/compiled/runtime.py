@@ -1,5 +1,7 @@
 """The few calls that compiled code makes into Python's and C's own libraries."""
 
+import ctypes
+from collections.abc import Callable
 from typing import Any
 
 from numba import types
@@ -10,6 +12,8 @@ MANY = 16  # rows; for fewer, handing the GIL over costs more than the work
 
 _save_thread: Any = types.ExternalFunction("PyEval_SaveThread", types.intp())
 _restore_thread: Any = types.ExternalFunction("PyEval_RestoreThread", types.void(types.intp))
+_acquire: Any = types.ExternalFunction("PyThread_acquire_lock", types.int32(types.intp, types.int32))
+_release: Any = types.ExternalFunction("PyThread_release_lock", types.void(types.intp))
 _strtod: Any = types.ExternalFunction("strtod", types.float64(types.intp, types.intp))
 _gcvt: Any = types.ExternalFunction("gcvt", types.intp(types.float64, types.int32, types.intp))
 
@@ -24,6 +28,31 @@ def release_gil(rows: int) -> int:
 def take_gil(thread: int) -> None:
     if thread:
         _restore_thread(thread)
+
+
+def start_thread(body: Callable[[], object]) -> object:
+    """A real thread, where gevent would make Python's a greenlet. Keep the result for as long as it runs."""
+    entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: body())
+    ctypes.pythonapi.PyThread_start_new_thread(entry, None)
+    return entry
+
+
+def new_lock(held: bool) -> int:
+    """The address of one of Python's own locks, which need no GIL. It is never freed."""
+    lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))()
+    if held:
+        ctypes.pythonapi.PyThread_acquire_lock(ctypes.c_void_p(lock), 0)
+    return int(lock)
+
+
+@function
+def acquire(lock: int, wait: bool) -> bool:
+    return bool(_acquire(lock, wait))
+
+
+@function
+def release(lock: int) -> None:
+    _release(lock)
 
 
 @function

@@ -28,6 +28,7 @@ Borrowed = Annotated[T, "borrowed"]  # a part that another struct owns, and save
 
 SCALARS = {int: types.int64, bool: types.int64, float: types.float64}
 WORDS = 3  # a field is a scalar, a struct's address, or an array's address and shape
+APART = 8  # spare words on each side, so that two threads' structs share no cache line
 EMPTY = np.zeros(0)
 
 
@@ -71,7 +72,7 @@ class Struct:
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
-        words = np.zeros(WORDS * len(cls.hints) + 1, np.int64)
+        words = np.zeros(WORDS * len(cls.hints) + 2 * APART, np.int64)[APART:]
         vars(self).update(_words=words.data, _floats=words.view(np.float64).data)
         self._address = _address(words)
         vars(self).update(dict.fromkeys(cls.marked("column"), EMPTY))
@@ -113,11 +114,12 @@ class Struct:
             elif name in self.marked(mark):
                 yield prefix + name, self, name
 
-    def addresses(self, name: str, argument: "Struct") -> tuple[int, int]:
-        """Of a method's machine code and of this struct, for `invoke`. The method returns a bool."""
+    def addresses(self, name: str, argument: "Struct") -> tuple[int, int, int]:
+        """Of a method's code, this struct and the argument, for `invoke`. The method returns a bool."""
         compiled = getattr(type(self), name).compile(self, argument)
         assert types.unliteral(compiled.signature.return_type) == types.boolean
-        return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), self._address
+        code = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        return code, self._address, argument._address
 
     def rearrange(self, move: Callable[[Array], Array]) -> None:
         """Replace every column, here and in the parts, by what `move` makes of it."""

@@ -15,6 +15,7 @@ from .vocabulary import Move, Vocabulary
 
 # Why the encoder stopped before a record. Python does what is needed, or refuses the record.
 NOTHING, MORE_SLOTS, MORE_VALUES, FIRST_EXAMPLE, NEW_CLASS, TOO_WIDE, WRONG_OUTPUTS, OFF_THE_GRID = range(8)
+WIDEST = 2 * limits.FEATURES + 2  # values in a row
 
 
 class Encoder(Struct):
@@ -60,9 +61,10 @@ class Encoder(Struct):
             row, action = rows.rows[rows.count], record.action & allowed
             learning = action & LEARN != 0
             most = 2 * record.size + self.map.size(record.size)
-            wide = most > 2 * limits.FEATURES + 2
-            if wide or values + most > len(rows.values):
-                self.need = TOO_WIDE if wide else NOTHING if rows.count else MORE_VALUES
+            if most > len(layout.slots) or most > WIDEST:
+                self.need = TOO_WIDE if most > WIDEST else MORE_VALUES
+                break
+            if values + most > len(rows.values):
                 break
             if learning and self.born and not self._read_label(batch, record, rows):
                 break

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..compiled.lanes import zeros
 from ..compiled.lines import Lines
 from ..compiled.struct import Array, inline, method
 from ..features.rows import Rows
@@ -40,7 +41,7 @@ class Descent(Member):
     def resize(self, move: Move, outputs: int) -> None:
         self.model.resize(self.weights, move, outputs)
         self.outputs = outputs
-        self.scores, self.slopes, self.trial = (np.zeros(outputs) for _ in range(3))
+        self.scores, self.slopes, self.trial = (zeros(outputs) for _ in range(3))
 
     def initialise(self, features: int, random: np.random.Generator) -> None:
         self.model.initialise(self.weights, features, random)

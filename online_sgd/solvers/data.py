@@ -62,7 +62,7 @@ class Data:
 
     def _fill(self, whole: Rows) -> None:
         """The encoder writes straight into the whole, through a window that slides along it."""
-        room, runs, values = max(WINDOW_VALUES, len(self.learner.rows.values)), 0, 0
+        room, runs, values = max(WINDOW_VALUES, len(self.learner.encoder.layout.slots)), 0, 0
         window = Rows(self.learner.outputs, 1, room, WINDOW)
         # A guess, as maps and presence indicators add to it. Pages that stay untouched cost nothing.
         whole.values = np.empty(2 * room + sum(len(batch.values) for batch in self._batches))
