@@ -12,12 +12,12 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from . import snapshot
+from . import snapshot, trimming
 from .compiled.struct import Array
 from .errors import CheckpointError, DivergedError
 from .model import Model
 
-FORMAT = 1
+FORMAT = 2
 DAMAGE = (
     safetensors.SafetensorError,
     ArithmeticError,
@@ -42,7 +42,8 @@ def pieces(model: Model, progress: dict[str, Any]) -> list[bytes | memoryview]:
     if model.learner.diverged:
         raise DivergedError("a model that has diverged is not saved")
     header, arrays = snapshot.take(model)
-    header = {"format": FORMAT, **header, "progress": progress}
+    arrays, cuts = trimming.trim(arrays)
+    header = {"format": FORMAT, **header, "cuts": cuts, "progress": progress}
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     arrays["checksum"] = _checksum(arrays)
     # safetensors' own writers would copy a join's gigabytes under the GIL, or leave them behind in a crash.
@@ -76,10 +77,13 @@ def _load(parse: Callable[[], dict[str, Array]]) -> tuple[Model, dict[str, Any]]
         if arrays.pop("checksum").tobytes() != _checksum(arrays).tobytes():
             raise ValueError("its checksum is wrong")
         header = json.loads(arrays.pop("header").tobytes())
-        if header["format"] != FORMAT:
+        if header["format"] == 1:  # whose arrays are all whole
+            header["cuts"] = {}
+        elif header["format"] != FORMAT:
             raise CheckpointError(
                 f"the checkpoint has format {header['format']}: it needs a later online-sgd"
             )
+        trimming.pad(arrays, msgspec.convert(header["cuts"], dict[str, int]))
         model = snapshot.restore(header, arrays, header["settings"])
         return model, msgspec.convert(header["progress"], dict)
     except DAMAGE as error:

@@ -88,7 +88,11 @@ def restore(header: dict[str, Any], arrays: dict[str, Array], settings: dict[str
             )
         if not value.ndim and value.dtype.kind == "i" and not 0 <= value < 2**62:
             raise ValueError(f"{path} is out of range")
-        if value.ndim and not free:
+        # A column serves as it is if it starts on a cache line. To copy it would touch its spare pages.
+        ready = (
+            name in owner.marked("column") and value.flags.writeable and not value.ctypes.data % (8 * LANES)
+        )
+        if value.ndim and not (free or ready):
             empty[...] = value
         else:
             setattr(owner, name, values[path])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from online_sgd import Model, checkpoint
+from online_sgd import Model, checkpoint, snapshot, trimming
 from online_sgd.errors import CheckpointError, DivergedError, SettingsError
 from online_sgd.features.decoder import Decoder
 from tests.fixtures.streams import adam, digest, learn, sales
@@ -64,6 +64,46 @@ def test_a_model_survives_a_file_and_a_pickle(model, tmp_path):
         == model.summary()
     )
     assert checkpoint.loads(checkpoint.dumps(model, {"at": [1]}))[1] == {"at": [1]}
+
+
+@pytest.fixture(scope="module")
+def roomy():
+    """Its vocabulary has just doubled, and none of its categories is scaled."""
+    model = adam("binary")
+    model.learn_many(
+        [{"user": f"u{k}", "price": k % 7} for k in range(31_000)], [k % 2 for k in range(31_000)]
+    )
+    return model
+
+
+def test_spare_slots_stay_out_of_the_file_and_come_back(roomy):
+    data, original = checkpoint.dumps(roomy, {}), roomy.copy()
+    assert len(data) < sum(array.nbytes for array in snapshot.take(roomy)[1].values()) / 2
+    loaded, _ = checkpoint.loads(data)
+    for model in (original, loaded):
+        model.learn_many([{"user": f"v{k}", f"n{k % 99}": k} for k in range(40_000)], [1] * 40_000)
+    assert loaded.summary() == original.summary()
+
+
+def test_a_cut_under_a_right_checksum_cannot_ask_for_much_memory(roomy):
+    header, arrays = unseal(roomy)
+    for count in (-1, 0, 10**6, 10**9, 2**70, "x"):
+        data = seal({**header, "cuts": header["cuts"] | {"member0.weights.values": count}}, arrays)
+        tracemalloc.start()
+        loaded = loads_and_runs(data)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert not loaded and peak < 20 * len(data)
+
+
+@pytest.mark.parametrize("last", [-0.0, 1.0])
+@pytest.mark.parametrize("used", [1, 8191, 8192, 8193, 99_999, 100_000])
+def test_trimming_loses_no_bit(used, last):
+    array = np.zeros(100_000)
+    array[used - 1] = last
+    arrays, cuts = trimming.trim({"a": array})
+    trimming.pad(arrays, cuts)
+    assert arrays["a"].tobytes() == array.tobytes()
 
 
 def test_any_cut_or_changed_byte_is_noticed(model):
