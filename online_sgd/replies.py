@@ -3,12 +3,26 @@
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 if TYPE_CHECKING:
     from .model import Model
 
-Reply = dict[str, Any]
 encode, lines = msgspec.json.Encoder().encode, msgspec.json.Encoder().encode_lines
+
+
+class Chances(msgspec.Struct, rename={"no": "0", "yes": "1"}, gc=False):
+    no: float
+    yes: float
+
+
+class Reply(msgspec.Struct, gc=False):
+    """As POST /predict gives it. Dicts would take longer to make and to write than the prediction."""
+
+    prediction: Any
+    probabilities: Chances | dict[str, float] | UnsetType
+    interval: list[Any] | UnsetType
+    examples: int
 
 
 def prediction(model: "Model", served: list[float]) -> Any:
@@ -21,20 +35,18 @@ def prediction(model: "Model", served: list[float]) -> Any:
 
 
 def build(model: "Model", rows: list[list[float]]) -> list[Reply]:
-    """As POST /predict gives them."""
-    task, examples, name = model.settings.task, model.examples, "probabilities"
-    details: list[Any]
+    task, examples = model.settings.task, model.examples
     if task == "binary":
-        details = [{"0": 1 - chance, "1": chance} for (chance,) in rows]
-    elif task == "multiclass":
-        details = [dict(zip(model.classes, served, strict=False)) for served in rows]
-    elif (radii := model.learner.metrics.radii.tolist())[0]:  # type: ignore[attr-defined]
-        name, details = "interval", [_intervals(served, radii) for served in rows]
-    else:
-        return [{"prediction": prediction(model, served), "examples": examples} for served in rows]
+        return [Reply(prediction(model, p), Chances(1 - p[0], p[0]), UNSET, examples) for p in rows]
+    if task == "multiclass":
+        return [
+            Reply(prediction(model, p), dict(zip(model.classes, p, strict=False)), UNSET, examples)
+            for p in rows
+        ]
+    radii = model.learner.metrics.radii.tolist()  # type: ignore[attr-defined]
     return [
-        {"prediction": prediction(model, served), name: detail, "examples": examples}
-        for served, detail in zip(rows, details, strict=True)
+        Reply(prediction(model, y), UNSET, _intervals(y, radii) if radii[0] else UNSET, examples)
+        for y in rows
     ]
 
 

@@ -14,6 +14,7 @@ _save_thread: Any = types.ExternalFunction("PyEval_SaveThread", types.intp())
 _restore_thread: Any = types.ExternalFunction("PyEval_RestoreThread", types.void(types.intp))
 _acquire: Any = types.ExternalFunction("PyThread_acquire_lock", types.int32(types.intp, types.int32))
 _release: Any = types.ExternalFunction("PyThread_release_lock", types.void(types.intp))
+_memchr: Any = types.ExternalFunction("memchr", types.intp(types.intp, types.int32, types.intp))
 _strtod: Any = types.ExternalFunction("strtod", types.float64(types.intp, types.intp))
 _gcvt: Any = types.ExternalFunction("gcvt", types.intp(types.float64, types.int32, types.intp))
 
@@ -53,6 +54,14 @@ def acquire(lock: int, wait: bool) -> bool:
 @function
 def release(lock: int) -> None:
     _release(lock)
+
+
+@function
+def line_end(text: Array, begin: int) -> int:
+    """Just past the next line feed, or else the end of the text."""
+    start = types.int64(text.ctypes.data)
+    found = _memchr(start + begin, ord("\n"), len(text) - begin)
+    return int(found - start + 1) if found else len(text)
 
 
 @function

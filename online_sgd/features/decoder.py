@@ -19,6 +19,8 @@ from .messages import pack
 from .parser import Parser
 from .tape import GAP, PADDING
 
+# The reader fills these without reading them, so a large one is handed over and not copied.
+BULKY, LARGE_BYTES = ("terms", "values", "text"), 1 << 16
 LABELS = {
     "regression": f"a number up to {limits.MAGNITUDE:g}, or a list of at most {limits.OUTPUTS}",
     "binary": "1 or 0, 1 or -1, true or false, or yes or no (name any other with --positive)",
@@ -77,8 +79,7 @@ class Decoder:
 
     def lines(self, block: bytes) -> Batch:
         """Whole lines of JSON Lines, each a message. Blank ones are passed over."""
-        breaks = np.flatnonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n"))
-        bounds = np.concatenate([[0], breaks + 1, [len(block)]])
+        bounds = self._parser.bounds(block)
 
         def pack_line(index: int) -> bytes:
             line = block[bounds[index] : bounds[index + 1]].removesuffix(b"\n")
@@ -170,7 +171,12 @@ class Decoder:
         }
         for name, size in {**used, "text": state.text.end}.items():
             array = getattr(scratch, name)
-            setattr(batch, name, array[:size].view(np.uint8).copy().view(array.dtype))
+            if name in BULKY and array[:size].nbytes > max(LARGE_BYTES, array.nbytes // 4):
+                setattr(batch, name, array[:size])
+                setattr(scratch, name, np.empty_like(array))
+                state.text.data, state.pattern.ready = scratch.text, False  # its terms went with the batch
+            else:
+                setattr(batch, name, array[:size].view(np.uint8).copy().view(array.dtype))
         batch.count, batch.rejects = scratch.count, sorted(rejects, key=lambda reject: reject.index)
         return batch
 

@@ -14,7 +14,7 @@ import numpy as np
 from numba import types
 
 from ..compiled.memory import copy_words, poke, swap_bytes, word_at
-from ..compiled.runtime import release_gil, take_gil
+from ..compiled.runtime import line_end, release_gil, take_gil
 from ..compiled.struct import Array, Struct, inline, method
 from .names import absorb_words
 from .tape import PADDING, write_length
@@ -42,6 +42,19 @@ class Parser(Struct):
     def __init__(self) -> None:
         self.pool, self.allocator = np.empty(POOL_BYTES, np.uint8), np.zeros(4, np.int64)
         self.keys = np.zeros(1 << 14, [("mark", "i8"), ("object", "i8")])
+
+    def bounds(self, lines: bytes) -> Array:
+        """Where each line starts, and where the last ends."""
+        bounds = np.empty(len(lines) + 2, np.int64)
+        return bounds[: self._find_bounds(np.frombuffer(lines, np.uint8), bounds)]
+
+    @method
+    def _find_bounds(self, lines: Array, bounds: Array) -> int:
+        bounds[0], bounds[1], count = 0, line_end(lines, 0), 2
+        while bounds[count - 1] < len(lines):
+            bounds[count] = line_end(lines, bounds[count - 1])
+            count += 1
+        return count
 
     def tape(self, data: bytes, ends: Array, careful: Callable[[int], bytes]) -> bytes | memoryview:
         """Of the messages that end at these places. `careful` packs, by its index, each that is not plain."""

@@ -34,9 +34,9 @@ def main(options: PredictOptions) -> None:
         raise Error(f"all {skips.counts.total()} records are bad, such as {skips.latest[0]}")
 
 
-def replies(model: Model, block: Block, unit: str) -> list[dict[str, Any]]:
+def replies(model: Model, block: Block, unit: str) -> list[Any]:
     """A bad record's reply is an error, so that the nth reply always answers the nth record."""
-    answers = model.predict(block.batch)
+    answers: list[Any] = model.predict(block.batch)
     if not (rejects := block.rejects()):
         return answers
     batch = block.batch

@@ -55,7 +55,7 @@ def split(column: pa.Array, verbatim: bool, options: FileSettings) -> list[pa.Ar
 
 def is_huge(numbers: pa.Array) -> bool:
     """Whether these cells must go through `split`, though pyarrow read them all as numbers."""
-    return bool((pc.max(numbers).as_py() or 0) > limits.MAGNITUDE)
+    return bool((numbers.to_numpy(zero_copy_only=False) > limits.MAGNITUDE).any())
 
 
 def _is_plain(column: pa.Array) -> bool:
