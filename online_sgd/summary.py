@@ -12,6 +12,7 @@ from .features.batch import CATEGORY, NUMBER, PRESENCE
 from .features.names import combine
 from .learner import Learner
 from .metrics import BASELINE, LOSS
+from .trimming import trimmed
 
 if TYPE_CHECKING:
     from .model import Model
@@ -49,8 +50,9 @@ def digest(learner: Learner) -> str:
     digest = hashlib.sha256()
     for path, (owner, name) in state(learner.parts()).items():
         if name != "ledger":  # it is not learned yet, and where its cards lie is no part of the model
-            digest.update(path.encode())
-            digest.update(np.ascontiguousarray(getattr(owner, name)).data)
+            array = np.ravel(getattr(owner, name))
+            digest.update(f"{path}{len(array)}".encode())
+            digest.update(trimmed(array).data)
     return digest.hexdigest()
 
 

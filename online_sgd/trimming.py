@@ -9,7 +9,7 @@ STEP = 1 << 16  # bytes
 GROWTH = 16  # the most zeros for a stored byte, so that a small file cannot ask for much memory
 
 
-def _trimmed(array: Array) -> Array:
+def trimmed(array: Array) -> Array:
     data = array.view(np.uint8)  # since -0.0 must stay
     end = len(data)
     while end >= STEP and not np.count_nonzero(data[end - STEP : end]):
@@ -24,7 +24,7 @@ def _is_modest(arrays: dict[str, Array], cuts: dict[str, int]) -> bool:
 
 def trim(arrays: dict[str, Array]) -> tuple[dict[str, Array], dict[str, int]]:
     """Views of the arrays, and how many zeros were cut from those that lost some."""
-    short = {path: _trimmed(array) if array.ndim == 1 else array for path, array in arrays.items()}
+    short = {path: trimmed(array) if array.ndim == 1 else array for path, array in arrays.items()}
     cuts = {path: count for path, array in arrays.items() if (count := array.size - short[path].size)}
     return (short, cuts) if _is_modest(short, cuts) else (arrays, {})
 

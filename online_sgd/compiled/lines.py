@@ -6,6 +6,7 @@ from .memory import bytes_at, prefetch
 from .struct import Array, Struct, inline
 
 CACHE_BYTES = 1 << 19  # what is smaller stays in the cache by itself
+LINE_BYTES, MOST_BYTES = 64, 512  # the processor sees by itself where a longer stretch is going
 
 
 class Lines(Struct):
@@ -30,3 +31,5 @@ class Lines(Struct):
     def load(self, slot: int) -> None:
         for start in self.starts:
             prefetch(bytes_at(start, 0), slot * self.pitch)
+            for at in range(LINE_BYTES, min(self.pitch, MOST_BYTES), LINE_BYTES):
+                prefetch(bytes_at(start, 0), slot * self.pitch + at)

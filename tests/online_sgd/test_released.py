@@ -1,12 +1,23 @@
 """Checkpoints that releases wrote. Never write these again: add one for a new format, with its migration."""
 
+import hashlib
 import json
 import lzma
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from online_sgd import checkpoint
+from online_sgd import checkpoint, summary
+
+
+def fingerprint(model):
+    """Of every bit that was learned. Each file holds the one that its writer had."""
+    sha = hashlib.sha256()
+    for path, (owner, name) in summary.state(model.learner.parts()).items():
+        if name != "ledger":
+            sha.update(path.encode() + np.asarray(getattr(owner, name)).tobytes())
+    return sha.hexdigest()
 
 
 def numbers(replies):
@@ -17,7 +28,7 @@ def numbers(replies):
 def test_a_released_checkpoint_opens_whole_and_goes_on(path):
     model, expected = checkpoint.loads(lzma.decompress(path.read_bytes()))
     body = json.dumps(expected["records"]).encode()
-    assert model.summary()["digest"] == expected["digest"]
+    assert fingerprint(model) == expected["digest"]
     assert numbers(json.loads(model.answer(body))) == pytest.approx(numbers(expected["before"]))
     for record in expected["records"]:
         model.learn_one(record["x"], record["y"])
