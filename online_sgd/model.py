@@ -2,8 +2,8 @@
 
 import copy
 import warnings
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -25,6 +25,12 @@ from .summary import Vitals
 
 if TYPE_CHECKING:
     from .solvers.fitting import Solution
+
+
+def _batches(decoder: Decoder, X: Any, **others: Any) -> AbstractContextManager[Iterator[tuple[int, Batch]]]:
+    from . import frames  # late, since it imports pyarrow
+
+    return closing(frames.batches(decoder, X, **others))
 
 
 def _raise_first(rejects: list[Reject], first: int) -> None:
@@ -77,9 +83,7 @@ class Model:
 
     def learn_many(self, X: Any, y: Any, weights: Any = None) -> None:
         """`learn_one` for each row of an array, a sparse matrix, a data frame or a list, up to a bad one."""
-        from . import frames
-
-        with closing(frames.batches(self._examples, X, y=y, weight=weights)) as batches:
+        with _batches(self._examples, X, y=y, weight=weights) as batches:
             for first, batch in batches:
                 bad = batch.rejects[:1]
                 stop = int(np.searchsorted(batch.messages, bad[0].index)) if bad else batch.count
@@ -93,12 +97,11 @@ class Model:
 
     def fit(self, X: Any, y: Any, weights: Any = None, **options: Any) -> "Solution":
         """Forget all that was learned, and solve for these rows. Takes the fields of `SolverSettings`."""
-        from . import frames
         from .solvers.fitting import Fitting
         from .solvers.settings import SolverSettings
 
         fitting = Fitting(Model(**self.settings.own()), SolverSettings(**options))
-        with closing(frames.batches(self._examples, X, y=y, weight=weights)) as batches:
+        with _batches(self._examples, X, y=y, weight=weights) as batches:
             for first, batch in batches:
                 _raise_first(batch.rejects or fitting.add(batch), first)
         solution = fitting.solve()
@@ -124,10 +127,8 @@ class Model:
         return np.hstack([1 - served, served]) if binary else served[:, : len(self.classes)]
 
     def _serve_many(self, X: Any) -> Array:
-        from . import frames
-
         parts = [np.empty((0, self.learner.outputs))]
-        with closing(frames.batches(self._questions, X)) as batches:
+        with _batches(self._questions, X) as batches:
             for first, batch in batches:
                 _raise_first(batch.rejects, first)
                 parts.append(self.learner.serve(batch))

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
+from online_sgd.combinations import flag
 from online_sgd.errors import Error
 
 from ..files.messages import messages
@@ -20,11 +21,15 @@ log = logging.getLogger(__name__)
 
 BURSTS_PER_SECOND = 50
 IN_FLIGHT = 4
+# It takes a learner's flags, so that both can be given the same ones. These look as if they would act here.
+MISLEADING = "where", "features", "ignore", "label_topic", "schema_registry"
 
 Burst = list[tuple[int, bytes]]  # each message with its place in the file
 
 
 def main(options: FeedOptions) -> None:
+    for name in filter((dict(options) | options.given).get, MISLEADING):
+        log.warning("%s is for the learner: feed sends every record whole, as JSON, to --topic", flag(name))
     sent = last = 0
     left_out: list[int] = []
     with (

@@ -53,6 +53,12 @@ def test_the_types_of_parquet_mean_the_same_in_a_topic(run, learn, broker, tmp_p
     assert fed_digest(run, broker, path) == summary["digest"]
 
 
+def test_a_filter_is_said_to_hold_nothing_back(run, broker, tmp_path):
+    (path := tmp_path / "a.csv").write_text("a,b\n1,x\n2,y\n")
+    run("feed", path, "--kafka", broker.address, "--topic", topic := broker.create_topic(), "--where", "b=x")
+    assert ("--where is for the learner" in run.log, len(broker.read(topic))) == (True, 2)
+
+
 def test_rows_become_plain_objects_and_a_ragged_one_is_reported(run, broker, tmp_path):
     (path := tmp_path / "a.csv").write_text("a,b\n42,x\n1,2,3\n,true\n")
     run("feed", path, "--kafka", broker.address, "--topic", topic := broker.create_topic())
