@@ -205,7 +205,7 @@ class Model:
         """Compile, or load from the cache, all that learning and predicting will call."""
         twin = Model(**self.settings.own())
         for record in (b'{"x": {"a": 1}, "y": 1}', b"0"):
-            batch = twin._examples.messages([record])
+            batch = twin._examples.lines(record)
             twin.learner.learn(batch, 0, batch.count)
         twin.learner.recruit(self.learner.teams, 1)
         twin.learner.learn(Batch(), 0, 0)
