@@ -78,7 +78,7 @@ def _comparison(c):
 
 def _limit(c):
     limit, peer = median(stages.limit for stages in c.stages), median(run.rate for run in c.peer)
-    times = zip(("Read", "Decode", "Model"), zip(*c.stages, strict=True), strict=False)
+    times = zip(("Read", "Decode", "Model"), zip(*(s[:3] for s in c.stages), strict=True), strict=True)
     return {
         "Missed": f"{c.title}, {c.shape}, {_number(c.examples)}",
         "Setup": c.setup,

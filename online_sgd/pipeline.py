@@ -36,11 +36,8 @@ class Pipeline(Struct):
 
         self.encoder, self.rows, self.served, self.kept = encoder, rows, NOWHERE, (members, stages)
         # Later members take longer, and threads end together if they start with those.
-        self.crew, self.members, self.stages = (
-            crew_for(len(members)),
-            job_of(calls(members[::-1])),
-            calls(stages),
-        )
+        self.members, self.stages = job_of(calls(members[::-1])), calls(stages)
+        self.crew = crew_for(len(members))
 
     @method
     def run(self, batch: Batch, start: int, stop: int, allowed: int, tally: Tally) -> int:

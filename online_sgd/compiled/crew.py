@@ -36,7 +36,7 @@ class Crew(Struct):
 
     free: int  # a lock, held by the one caller that is being helped
     bells: Array  # by helper, a lock whose release calls it to the job
-    replies: Array  # and one that it releases on leaving the job
+    replies: Array  # and one that it releases whenever it is ready for the next
     job: int
 
     def __init__(self, helpers: int) -> None:
@@ -48,18 +48,19 @@ class Crew(Struct):
 
     def _start(self, helper: int) -> object:
         stand_by = Crew._stand_by.compile(self, helper).entry_point  # type: ignore[attr-defined]
-        return start_thread(lambda: stand_by(self, helper))
+        return start_thread(lambda: stand_by(self, helper), int(self.replies[helper]))
 
     @method
     def _stand_by(self, helper: int) -> None:
         release_gil(MANY)
-        while acquire(self.bells[helper], True):
-            _work(self.job)
+        while True:
             release(self.replies[helper])
+            acquire(self.bells[helper], True)
+            _work(self.job)
 
     @inline
     def run(self, job: Array, wanted: bool) -> bool:
-        """Make every call, with help if it is wanted and no other caller has it. False if a call was."""
+        """Make every call, with help if it is wanted and no other caller has it. False if one fails."""
         address = int(np.int64(job.ctypes.data))
         job[0] = job[1] = 0
         helped = wanted and acquire(self.free, False)
@@ -76,10 +77,12 @@ class Crew(Struct):
         return not job[1]
 
 
-_crew = functools.cache(Crew)
-os.register_at_fork(after_in_child=_crew.cache_clear)  # threads do not follow a fork
+@functools.cache
+def _crew(helpers: int, process: int) -> Crew:
+    """One for each process, since threads do not follow a fork."""
+    return Crew(helpers)
 
 
 def crew_for(calls: int) -> Crew:
     """Shared by the whole process. NUMBA_NUM_THREADS, which is the number of cores unless set, bounds it."""
-    return _crew(min(calls, THREADS, numba.config.NUMBA_NUM_THREADS) - 1)
+    return _crew(min(calls, THREADS, numba.config.NUMBA_NUM_THREADS) - 1, os.getpid())

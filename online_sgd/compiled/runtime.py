@@ -31,19 +31,33 @@ def take_gil(thread: int) -> None:
         _restore_thread(thread)
 
 
-def start_thread(body: Callable[[], object]) -> object:
-    """A real thread, where gevent would make Python's a greenlet. Keep the result for as long as it runs."""
-    entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: body())
-    ctypes.pythonapi.PyThread_start_new_thread(entry, None)
-    return entry
+def _python(name: str, *kinds: Any) -> Any:
+    """A function of Python's C API that needs no GIL, by the types of its result and arguments."""
+    return ctypes.CFUNCTYPE(*kinds)((name, ctypes.pythonapi))
+
+
+_allocate_lock = _python("PyThread_allocate_lock", ctypes.c_void_p)
+_take_lock = _python("PyThread_acquire_lock", ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
+_Body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_start_thread = _python("PyThread_start_new_thread", ctypes.c_long, _Body, ctypes.c_void_p)
 
 
 def new_lock(held: bool) -> int:
-    """The address of one of Python's own locks, which need no GIL. It is never freed."""
-    lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))()
+    """The address of one of Python's own locks. It is never freed."""
+    lock = int(_allocate_lock())
     if held:
-        ctypes.pythonapi.PyThread_acquire_lock(ctypes.c_void_p(lock), 0)
-    return int(lock)
+        _take_lock(lock, False)
+    return lock
+
+
+def start_thread(body: Callable[[], object], ready: int) -> object:
+    """A real thread, where gevent would make Python's a greenlet. Keep the result for as long as it runs.
+
+    This returns once `body` releases the lock `ready`, since a thread must not start as Python exits.
+    """
+    entry = _Body(lambda _: body())
+    _take_lock(ready, _start_thread(entry, None) != -1)
+    return entry
 
 
 @function
