@@ -13,6 +13,12 @@ from tests.fixtures.service import free_port, online_sgd, wait_until
 from tests.fixtures.shop import ADAM_FLAGS, visits
 
 
+@pytest.fixture(autouse=True)
+def fair_readers(monkeypatch):
+    """Ray gives its workers a low priority, so tests that run beside these would starve the readers."""
+    monkeypatch.setenv("RAY_worker_niceness", "0")
+
+
 def test_each_record_is_learned_once_though_a_reader_a_node_and_the_learner_die(
     broker, ray_cluster, service, tmp_path
 ):
