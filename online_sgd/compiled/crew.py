@@ -13,7 +13,7 @@ from .struct import Array, Struct, function, inline, method
 
 THREADS = 4  # past this, the longest call is all that is left to wait for
 CALL = np.dtype([(name, "i8") for name in ("code", "struct", "argument")])  # addresses, for `invoke`
-NEXT, FAILURES, COUNT, CALLS = 0, 8, 16, 24  # the bytes of a job
+NEXT, FAILURES, COUNT, CALLS = range(4)  # the words of a job
 
 
 def job_of(calls: Array) -> Array:
@@ -23,12 +23,12 @@ def job_of(calls: Array) -> Array:
 @function
 def _work(address: int) -> None:
     """Make the calls of a job that no other thread has taken."""
-    job, call = bytes_at(address, 0), count_up(address + NEXT)
-    while call < word_at(job, COUNT):
-        at = CALLS + 24 * call
+    job, call = bytes_at(address, 0), count_up(address + 8 * NEXT)
+    while call < word_at(job, 8 * COUNT):
+        at = 8 * (CALLS + 3 * call)
         if not invoke(word_at(job, at), word_at(job, at + 8), word_at(job, at + 16)):
-            count_up(address + FAILURES)
-        call = count_up(address + NEXT)
+            count_up(address + 8 * FAILURES)
+        call = count_up(address + 8 * NEXT)
 
 
 class Crew(Struct):
@@ -62,7 +62,7 @@ class Crew(Struct):
     def run(self, job: Array, wanted: bool) -> bool:
         """Make every call, with help if it is wanted and no other caller has it. False if one fails."""
         address = int(np.int64(job.ctypes.data))
-        job[0] = job[1] = 0
+        job[NEXT] = job[FAILURES] = 0
         helped = wanted and acquire(self.free, False)
         if helped:
             self.job = address
@@ -74,7 +74,7 @@ class Crew(Struct):
                 if not acquire(self.bells[helper], False):  # else it never woke, and now will not
                     acquire(self.replies[helper], True)
             release(self.free)
-        return not job[1]
+        return not job[FAILURES]
 
 
 @functools.cache

@@ -19,7 +19,7 @@ from .messages import pack
 from .parser import Parser
 from .tape import GAP, PADDING
 
-# The reader fills these without reading them, so a large one is handed over and not copied.
+# Only the pattern reads what an earlier batch left in these, so a large one is handed over and not copied.
 BULKY, LARGE_BYTES = ("terms", "values", "text"), 1 << 16
 LABELS = {
     "regression": f"a number up to {limits.MAGNITUDE:g}, or a list of at most {limits.OUTPUTS}",

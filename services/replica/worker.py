@@ -43,7 +43,8 @@ class Worker:
             # What requests have looked like belongs to this process, and outlasts any one model.
             model.fields.asked = self._served.model.fields.asked
         with self._served.advancing:
-            self._served.replace(model or self._served.model)
+            if model:
+                self._served.replace(model)
             self._standing = standing
         self._served.post_mismatch()
 
